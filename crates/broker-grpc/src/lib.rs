@@ -1,0 +1,1 @@
+//! Serves the brokers over the RocketMQ 5 gRPC protocol.

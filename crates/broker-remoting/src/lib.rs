@@ -1,0 +1,1 @@
+//! Serves a broker over the Remoting protocol.

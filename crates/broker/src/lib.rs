@@ -1,0 +1,1 @@
+//! Every delivery rule, free of any wire protocol.

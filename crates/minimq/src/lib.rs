@@ -1,0 +1,1 @@
+//! A RocketMQ stand-in for laptops, tests and demos.

@@ -1,0 +1,35 @@
+//! The names, messages, metadata and settings that every part of minimq shares.
+
+mod group;
+mod message;
+pub mod names;
+pub mod properties;
+mod registration;
+pub mod settings;
+mod topic;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use group::{CustomizedRetry, ExponentialRetry, GroupConfig, RetryKind, RetryPolicy};
+pub use message::{Compression, Message, MessageType, Position, StoredMessage};
+pub use properties::Properties;
+pub use registration::{BrokerIdentity, DataVersion, Registration};
+pub use settings::Settings;
+pub use topic::{Permission, TopicConfig};
+
+/// The name of a topic, group, broker or client. Cheap to clone.
+pub type Name = Arc<str>;
+
+/// Attributes of a topic or group. In an update the keys carry a sign: `+k` sets, `-k` removes.
+pub type Attributes = BTreeMap<String, String>;
+
+/// A span of milliseconds, or an instant as milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+/// The time that clients see, too.
+pub fn wall_clock() -> Millis {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    since_epoch.map_or(0, |span| span.as_millis() as Millis)
+}

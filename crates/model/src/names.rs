@@ -1,0 +1,141 @@
+//! The rules for topic and group names, and the names that RocketMQ reserves.
+
+use crate::Name;
+
+/// The template of auto-created topics. A producer borrows its route for a topic that has none.
+pub const DEFAULT_TOPIC: &str = "TBW102";
+pub const TRACE_TOPIC: &str = "RMQ_SYS_TRACE_TOPIC";
+pub const SCHEDULE_TOPIC: &str = "SCHEDULE_TOPIC_XXXX";
+/// Where a half message goes when its producer never answers the checks.
+pub const ABANDONED_TRANSACTIONS_TOPIC: &str = "TRANS_CHECK_MAX_TIME_TOPIC";
+pub const SYSTEM_TOPIC_PREFIX: &str = "rmq_sys_";
+pub const SYSTEM_GROUP_PREFIX: &str = "CID_RMQ_SYS_";
+
+/// One-queue system topics that only a broker may write to.
+pub const INTERNAL_TOPICS: [&str; 6] = [
+    "SELF_TEST_TOPIC",
+    "OFFSET_MOVED_EVENT",
+    "RMQ_SYS_TRANS_HALF_TOPIC",
+    "RMQ_SYS_TRANS_OP_HALF_TOPIC",
+    "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC",
+    "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
+];
+
+pub const SYSTEM_GROUPS: [&str; 8] = [
+    "TOOLS_CONSUMER",
+    "FILTERSRV_CONSUMER",
+    "SELF_TEST_C_GROUP",
+    "CID_ONS-HTTP-PROXY",
+    "CID_ONSAPI_PULL",
+    "CID_ONSAPI_PERMISSION",
+    "CID_ONSAPI_OWNER",
+    "CID_RMQ_SYS_TRANS",
+];
+
+const RETRY_PREFIX: &str = "%RETRY%";
+const DEAD_LETTER_PREFIX: &str = "%DLQ%";
+
+const MAX_TOPIC_LEN: usize = 127;
+/// Short enough that a group's retry topic is a legal name in every client's record format.
+const MAX_GROUP_LEN: usize = MAX_TOPIC_LEN - RETRY_PREFIX.len();
+const MAX_DERIVED_TOPIC_LEN: usize = 255;
+
+pub fn retry_topic(group: &str) -> Name {
+    format!("{RETRY_PREFIX}{group}").into()
+}
+
+pub fn dead_letter_topic(group: &str) -> Name {
+    format!("{DEAD_LETTER_PREFIX}{group}").into()
+}
+
+pub fn group_of_retry_topic(topic: &str) -> Option<&str> {
+    topic.strip_prefix(RETRY_PREFIX)
+}
+
+pub fn group_of_dead_letter_topic(topic: &str) -> Option<&str> {
+    topic.strip_prefix(DEAD_LETTER_PREFIX)
+}
+
+/// The group whose retries or dead letters `topic` holds.
+pub fn group_of_topic(topic: &str) -> Option<&str> {
+    group_of_retry_topic(topic).or_else(|| group_of_dead_letter_topic(topic))
+}
+
+pub fn is_internal_topic(topic: &str) -> bool {
+    INTERNAL_TOPICS.contains(&topic)
+        || [SCHEDULE_TOPIC, ABANDONED_TRANSACTIONS_TOPIC].contains(&topic)
+}
+
+pub fn is_system_group(group: &str) -> bool {
+    SYSTEM_GROUPS.contains(&group) || group.starts_with(SYSTEM_GROUP_PREFIX)
+}
+
+/// Says which rule a name breaks.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidName(String);
+
+pub fn check_topic(topic: &str) -> Result<(), InvalidName> {
+    match group_of_topic(topic) {
+        Some(_) => check("topic", topic, MAX_DERIVED_TOPIC_LEN),
+        None => check("topic", topic, MAX_TOPIC_LEN),
+    }
+}
+
+pub fn check_group(group: &str) -> Result<(), InvalidName> {
+    check("group", group, MAX_GROUP_LEN)
+}
+
+fn check(kind: &str, name: &str, max_len: usize) -> Result<(), InvalidName> {
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || "%|_-".contains(c);
+    let problem = if name.is_empty() {
+        format!("the {kind} name is blank")
+    } else if name.len() > max_len {
+        format!("the {kind} name is {} bytes long, and the limit is {max_len}", name.len())
+    } else if let Some(illegal) = name.chars().find(|c| !is_legal(*c)) {
+        format!(
+            "the {kind} name {name:?} contains {illegal:?}; only letters, digits and %|_- are legal"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(InvalidName(problem))
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let tolerance = (name.len() / 4).clamp(1, 3);
+    let lower_case = name.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|other| *other != name && other.len().abs_diff(name.len()) <= tolerance)
+        .map(|other| (strsim::osa_distance(&lower_case, &other.to_lowercase()), other))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min()
+        .map(|(_, other)| other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_group_has_legal_retry_and_dead_letter_topics() {
+        let group = "g".repeat(120);
+        assert_eq!(check_group(&group), Ok(()));
+        assert_eq!(check_topic(&retry_topic(&group)), Ok(()));
+        assert_eq!(check_topic(&dead_letter_topic(&group)), Ok(()));
+        assert!(check_group(&"g".repeat(121)).is_err());
+    }
+
+    #[test]
+    fn a_refusal_names_the_illegal_character() {
+        assert!(check_topic("a/b").unwrap_err().to_string().contains("'/'"));
+    }
+
+    #[test]
+    fn nearest_finds_typos_and_nothing_else() {
+        assert_eq!(nearest("ordres", ["orders", "payments"]), Some("orders"));
+        assert_eq!(nearest("stock", ["orders", "payments"]), None);
+    }
+}

@@ -1,0 +1,157 @@
+//! The one table of broker settings. Flags, config files, `getBrokerConfig`, `updateBrokerConfig`
+//! and the reference docs are all fed from it. Keys are RocketMQ's wherever it has one.
+
+mod value;
+
+pub use value::{DelayLevels, FlushMode};
+
+use crate::{Millis, Permission, names};
+use value::Value;
+
+const MIB: u64 = 1024 * 1024;
+
+/// Describes one row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct Key {
+    pub name: &'static str,
+    pub doc: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SettingError {
+    #[error("there is no setting {key:?}{}", nearest.map(|n| format!("; did you mean {n}?")).unwrap_or_default())]
+    Unknown { key: String, nearest: Option<&'static str> },
+    #[error("{key} must be {expected}, not {value:?}")]
+    Invalid { key: &'static str, value: String, expected: &'static str },
+}
+
+macro_rules! settings {
+    ($(#[doc = $doc:literal] $key:literal => $field:ident: $type:ty = $default:expr;)*) => {
+        /// A broker's settings. Where an `Option<bool>` is unset, minimq is lenient and RocketMQ
+        /// is not.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub struct Settings {
+            $(#[doc = $doc] pub $field: $type,)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+
+        impl Settings {
+            pub const KEYS: &[Key] = &[$(Key { name: $key, doc: $doc.trim_ascii() },)*];
+
+            pub fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
+                match key {
+                    $($key => self.$field = parse($key, value)?,)*
+                    _ => return Err(unknown(key)),
+                }
+                Ok(())
+            }
+
+            /// Every key that has a value, as `broker.conf` would write it.
+            pub fn entries(&self) -> Vec<(&'static str, String)> {
+                let all = [$(($key, self.$field.render()),)*];
+                all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+            }
+        }
+    };
+}
+
+settings! {
+    /// The host that routes name for the broker, instead of the one that the client dialled.
+    "brokerIP1" => advertised_host: Option<String> = None;
+    /// The port that routes name for the broker, instead of the one that it listens on.
+    "listenPort" => advertised_port: Option<u16> = None;
+    /// Whether the broker can be read (4), written (2) or both (6).
+    "brokerPermission" => permission: Permission = Permission::READ_WRITE;
+    /// Whether a first send creates its topic.
+    "autoCreateTopicEnable" => auto_create_topics: bool = true;
+    /// Whether a first consumer creates its group.
+    "autoCreateSubscriptionGroup" => auto_create_groups: bool = true;
+    /// The most queues that an auto-created topic gets. Clients ask for 4.
+    "defaultTopicQueueNums" => default_queue_count: u16 = 8;
+    /// The largest message body, in bytes.
+    "maxMessageSize" => max_message_size: u32 = 4 * MIB as u32;
+    /// The delay of each delay level. Retries start at the third.
+    "messageDelayLevel" => delay_levels: DelayLevels = DelayLevels::default();
+    /// How far ahead a timer message may be due, in seconds.
+    "timerMaxDelaySec" => max_timer_seconds: u32 = 3 * 24 * 3600;
+    /// Whether timer messages can be recalled. Unset: yes, except under `--strict`.
+    "recallMessageEnable" => recall: Option<bool> = None;
+    /// Whether SQL92 filters work. Unset: yes, except under `--strict`.
+    "enablePropertyFilter" => sql_filters: Option<bool> = None;
+    /// Whether the trace topic exists. Unset: yes, except under `--strict`.
+    "traceTopicEnable" => trace_topic: Option<bool> = None;
+    /// Whether a topic may be declared `MIXED`.
+    "enableMixedMessageType" => mixed_topics: bool = false;
+    /// Whether transactional messages are refused.
+    "rejectTransactionMessage" => reject_transactions: bool = false;
+    /// How long a half message waits before its first check, in milliseconds.
+    "transactionTimeOut" => transaction_timeout: Millis = 6_000;
+    /// The time between two checks of a half message, in milliseconds.
+    "transactionCheckInterval" => transaction_check_interval: Millis = 30_000;
+    /// How many unanswered checks it takes to give a half message up.
+    "transactionCheckMax" => max_transaction_checks: u32 = 15;
+    /// Whether a group's members are told at once when one joins or leaves.
+    "notifyConsumerIdsChangedEnable" => rebalance_notices: bool = true;
+    /// Whether the broker resets offsets itself, or tells the consumers to.
+    "useServerSideResetOffset" => server_side_reset: bool = true;
+    /// How long a client may stay silent before it is dropped, in milliseconds.
+    "channelExpiredTimeout" => client_timeout: Millis = 120_000;
+    /// How long messages are kept, in hours.
+    "fileReservedTime" => retention_hours: u32 = 72;
+    /// How many bytes of messages are kept. Unset: 256 MiB in memory, 2 GiB on disk.
+    "maxStoreBytes" => retention_bytes: Option<u64> = None;
+    /// `SYNC_FLUSH` syncs the log before a send is acknowledged, so that it survives a power cut.
+    "flushDiskType" => flush_mode: FlushMode = FlushMode::Async;
+}
+
+impl Settings {
+    pub fn max_store_bytes(&self, on_disk: bool) -> u64 {
+        self.retention_bytes.unwrap_or(if on_disk { 2048 * MIB } else { 256 * MIB })
+    }
+}
+
+fn parse<T: Value>(key: &'static str, value: &str) -> Result<T, SettingError> {
+    T::parse(value.trim()).ok_or_else(|| SettingError::Invalid {
+        key,
+        value: value.into(),
+        expected: T::EXPECTED,
+    })
+}
+
+fn unknown(key: &str) -> SettingError {
+    let nearest = names::nearest(key, Settings::KEYS.iter().map(|key| key.name));
+    SettingError::Unknown { key: key.into(), nearest }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_value_reads_back_as_it_is_written() {
+        let mut settings = Settings::default();
+        settings.set("messageDelayLevel", "1s 90s 2h 1d").unwrap();
+        settings.set("brokerIP1", "mq.local ").unwrap();
+        let mut copy = Settings::default();
+        for (key, value) in settings.entries() {
+            copy.set(key, &value).unwrap();
+        }
+        assert_eq!(copy, settings);
+        assert_eq!(copy.delay_levels.0, [1_000, 90_000, 7_200_000, 86_400_000]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let error = |key, value| Settings::default().set(key, value).unwrap_err().to_string();
+        assert!(error("transactionTimeout", "1").ends_with("did you mean transactionTimeOut?"));
+        assert_eq!(
+            error("autoCreateTopicEnable", "yes"),
+            "autoCreateTopicEnable must be true or false, not \"yes\""
+        );
+    }
+}

@@ -1,0 +1,1 @@
+//! The name server: routes, broker liveness and KV config.

@@ -1,0 +1,1 @@
+//! Listeners that tell TLS, HTTP and Remoting apart.
