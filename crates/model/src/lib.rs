@@ -1,5 +1,6 @@
 //! The names, messages, metadata and settings that every part of minimq shares.
 
+mod body;
 mod group;
 mod message;
 pub mod names;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use body::UnreadableBody;
 pub use group::{CustomizedRetry, ExponentialRetry, GroupConfig, RetryKind, RetryPolicy};
 pub use message::{Compression, Message, MessageType, Position, StoredMessage};
 pub use properties::Properties;
