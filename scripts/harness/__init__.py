@@ -1,0 +1,1 @@
+"""Starts clusters and runs the test suites. Standard library only."""

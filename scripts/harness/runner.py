@@ -1,0 +1,127 @@
+"""Runs suites, a few at a time, and reports on them."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import results
+from .paths import CACHE, RESULTS
+from .process import HarnessError
+from .suites import Suite
+
+
+@dataclass(frozen=True)
+class Outcome:
+    suite: str
+    status: str
+    """`ok`, `FAILED` or `skipped`."""
+    passed: int = 0
+    failed: int = 0
+    seconds: float = 0
+    note: str = ""
+
+    def summary(self) -> str:
+        checks = self.passed + self.failed
+        detail = f"{self.passed}/{checks}" if checks else ""
+        line = f"{self.status:8}{self.suite:22}{detail:>9}{self.seconds:7.0f} s  {self.note}"
+        return line.rstrip()
+
+
+class _Run:
+    """One suite under way. It leads a process group, so that it can be ended as a whole."""
+
+    def __init__(self, suite: Suite, scratch: Path, environment: Mapping[str, str]) -> None:
+        self._suite = suite
+        self._server = environment["TEST_SERVER"]
+        folder = scratch / suite.name.replace(":", "-")
+        (folder / "home").mkdir(parents=True)
+        self._log = folder / "output.log"
+        self._results = folder / "results.tsv"
+        self._started = time.monotonic()
+        env = {
+            **environment,
+            "TEST_CACHE": str(CACHE),
+            "TEST_HOME": str(folder / "home"),
+            "TEST_RESULTS": str(self._results),
+        }
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                ["bash", str(suite.script)],
+                cwd=suite.script.parent,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def is_over(self) -> bool:
+        return self._process.poll() is not None or self._seconds() > self._suite.limit_seconds
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def finish(self) -> Outcome:
+        status = self._process.poll()
+        self.kill()
+        print(f"\n=== {self._suite.name} ===")
+        print(self._log.read_text(errors="replace"), end="", flush=True)
+
+        note = f"exit status {status}" if status else ""
+        if status is None:
+            note = f"stopped at its limit of {self._suite.limit_seconds} s"
+        try:
+            rows = results.read(self._results)
+        except HarnessError as error:
+            rows, note = [], str(error)
+        if rows:
+            RESULTS.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self._results, RESULTS / f"{self._suite.name}.{self._server}.tsv")
+
+        # A suite that lists no scenarios, or fails without naming one, counts as one check.
+        failed = sum(row.outcome == "fail" for row in rows)
+        passed = len(rows) - failed
+        if note or failed:
+            return Outcome(self._suite.name, "FAILED", passed, failed or 1, self._seconds(), note)
+        return Outcome(self._suite.name, "ok", passed or 1, 0, self._seconds())
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
+
+
+def skip(suite: Suite) -> Outcome:
+    """The outcome of a suite whose toolchain is missing. CI may not skip anything."""
+    note = f"needs {', '.join(suite.missing_commands())}"
+    if os.environ.get("CI") == "true":
+        return Outcome(suite.name, "FAILED", failed=1, note=note)
+    return Outcome(suite.name, "skipped", note=note)
+
+
+def run_all(
+    suites: Sequence[Suite], jobs: int, scratch: Path, environment: Mapping[str, str]
+) -> list[Outcome]:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    waiting = list(suites)
+    running: list[_Run] = []
+    outcomes = []
+    try:
+        while waiting or running:
+            while waiting and len(running) < jobs:
+                print(f"starting {waiting[0].name}", flush=True)
+                running.append(_Run(waiting.pop(0), scratch, environment))
+            time.sleep(0.05)
+            for run in [run for run in running if run.is_over()]:
+                running.remove(run)
+                outcomes.append(run.finish())
+    finally:
+        for run in running:
+            run.kill()
+    return outcomes
