@@ -1,0 +1,138 @@
+//! Messages on the wire: the records that consumers get, and the batches that producers send.
+
+use std::net::SocketAddrV4;
+
+use bytes::{BufMut, Bytes};
+use minimq_model::{Compression, Position, Properties, StoredMessage, properties};
+
+use crate::Malformed;
+use crate::reader::{Reader, text};
+
+const MAGIC: u32 = 0xDAA3_20A7;
+/// Announces a two-byte topic length, which only 5.x Java clients can read.
+const LONG_TOPIC_MAGIC: u32 = 0xDAA3_20AB;
+/// The size of a record without its body, topic and properties.
+const FIXED_LEN: usize = 91;
+/// Clients read the length as a signed 16-bit number.
+const MAX_PROPERTIES_LEN: usize = i16::MAX as usize;
+
+const COMPRESSED: i32 = 0x1;
+const COMPRESSION_TYPE: i32 = 0x700;
+const LZ4: i32 = 0x100;
+const ZSTD: i32 = 0x200;
+const ZLIB: i32 = 0x300;
+const TRANSACTION_COMMITTED: i32 = 0x8;
+
+/// RocketMQ's checksum: CRC-32 without the sign bit.
+pub fn crc(bytes: &[u8]) -> u32 {
+    crc32fast::hash(bytes) & 0x7FFF_FFFF
+}
+
+/// The compression that a send's `sysFlag` declares. Clients that know only zlib name no type.
+pub fn compression(sys_flag: i32) -> Option<Compression> {
+    (sys_flag & COMPRESSED != 0).then_some(match sys_flag & COMPRESSION_TYPE {
+        LZ4 => Compression::Lz4,
+        ZSTD => Compression::Zstd,
+        _ => Compression::Zlib,
+    })
+}
+
+fn sys_flag(stored: &StoredMessage) -> i32 {
+    let compression = match stored.message.compression {
+        None => 0,
+        Some(Compression::Lz4) => COMPRESSED | LZ4,
+        Some(Compression::Zstd) => COMPRESSED | ZSTD,
+        Some(Compression::Zlib) => COMPRESSED | ZLIB,
+    };
+    let is_transactional = stored.message.properties.is_true(properties::TRANSACTION);
+    match (is_transactional, stored.released_from) {
+        (true, Some(_)) => compression | TRANSACTION_COMMITTED,
+        _ => compression,
+    }
+}
+
+/// The id that says where a record is. Clients dial the host in it to look the message up.
+pub fn offset_id(store_host: SocketAddrV4, position: Position) -> String {
+    format!("{:08X}{:08X}{position:016X}", store_host.ip().to_bits(), store_host.port())
+}
+
+/// The body of a reply that carries `messages`.
+pub fn encode_all(messages: &[StoredMessage], store_host: SocketAddrV4) -> Vec<u8> {
+    let mut output = Vec::with_capacity(messages.iter().map(encoded_len).sum());
+    for message in messages {
+        encode(message, store_host, &mut output);
+    }
+    output
+}
+
+pub fn encoded_len(stored: &StoredMessage) -> usize {
+    let message = &stored.message;
+    let long_topic = usize::from(has_long_topic(stored));
+    let properties = readable(&message.properties);
+    FIXED_LEN + message.body.len() + long_topic + message.topic.len() + properties.len()
+}
+
+fn has_long_topic(stored: &StoredMessage) -> bool {
+    stored.message.topic.len() > i8::MAX as usize
+}
+
+/// The properties, less any whole pairs at the end that would make a client misread the record.
+fn readable(properties: &Properties) -> &[u8] {
+    let encoded = properties.encoded().as_bytes();
+    if encoded.len() <= MAX_PROPERTIES_LEN {
+        return encoded;
+    }
+    let last_end = encoded[..MAX_PROPERTIES_LEN].iter().rposition(|byte| *byte == 2);
+    &encoded[..last_end.map_or(0, |at| at + 1)]
+}
+
+fn encode(stored: &StoredMessage, store_host: SocketAddrV4, output: &mut Vec<u8>) {
+    let message = &stored.message;
+    let sys_flag = sys_flag(stored);
+    let half_message = stored.released_from.filter(|_| sys_flag & TRANSACTION_COMMITTED != 0);
+    output.put_u32(encoded_len(stored) as u32);
+    output.put_u32(if has_long_topic(stored) { LONG_TOPIC_MAGIC } else { MAGIC });
+    output.put_u32(crc(&message.body));
+    output.put_u32(stored.queue_id);
+    output.put_i32(message.flag);
+    output.put_u64(stored.queue_offset);
+    output.put_u64(stored.position);
+    output.put_i32(sys_flag);
+    for (time, host) in [(message.born_at, message.born_host), (stored.stored_at, store_host)] {
+        output.put_i64(time);
+        output.put_u32(host.ip().to_bits());
+        output.put_u32(host.port().into());
+    }
+    output.put_u32(message.reconsume_times);
+    output.put_u64(half_message.unwrap_or(0));
+    output.put_u32(message.body.len() as u32);
+    output.put_slice(&message.body);
+    output.put_uint(message.topic.len() as u64, if has_long_topic(stored) { 2 } else { 1 });
+    output.put_slice(message.topic.as_bytes());
+    let properties = readable(&message.properties);
+    output.put_u16(properties.len() as u16);
+    output.put_slice(properties);
+}
+
+/// What each message of a batch has to itself. The rest is in the request's header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BatchItem {
+    pub flag: i32,
+    pub body: Bytes,
+    pub properties: Properties,
+}
+
+pub fn decode_batch(batch: &Bytes) -> Result<Vec<BatchItem>, Malformed> {
+    let mut reader = Reader(batch);
+    let mut items = Vec::new();
+    while !reader.is_empty() {
+        // Size, magic and checksum, which RocketMQ does not look at either.
+        reader.array::<12>("start of a message")?;
+        items.push(BatchItem {
+            flag: reader.i32("flag of a message")?,
+            body: batch.slice_ref(reader.long_bytes("body of a message")?),
+            properties: Properties::from_encoded(text(reader.short_bytes("property list")?)),
+        });
+    }
+    Ok(items)
+}

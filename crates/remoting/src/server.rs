@@ -1,0 +1,131 @@
+//! Runs one connection: reads requests, has them handled, and writes the replies.
+//!
+//! A request is first polled where it is read, so requests that need not wait keep their order and
+//! their replies share a write. One that waits is held, and answered whenever it is ready.
+
+mod buffers;
+mod held;
+
+use std::io;
+use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::code::reply;
+use crate::{Command, Connection, Refusal, Reply};
+use buffers::{Input, Output};
+use held::Held;
+
+/// How long one-way requests may go on after their connection has closed.
+const ONE_WAY_GRACE: Duration = Duration::from_secs(3);
+
+/// Answers the requests of a connection.
+pub trait Handler: Sync {
+    /// The future is dropped if the connection closes first. A one-way request's answer is
+    /// discarded.
+    fn handle(
+        &self,
+        connection: &Connection,
+        request: Command,
+    ) -> impl Future<Output = Result<Reply, Refusal>> + Send;
+
+    /// Called once for each connection, after its last request.
+    fn closed(&self, _connection: &Connection) {}
+}
+
+/// Serves `stream` until either end hangs up, a frame is malformed, or the future is dropped.
+pub async fn serve(stream: impl AsyncRead + AsyncWrite, peer: SocketAddr, handler: &impl Handler) {
+    run(stream, Connection::new(peer), handler).await;
+}
+
+pub(crate) async fn run(
+    stream: impl AsyncRead + AsyncWrite,
+    connection: Connection,
+    handler: &impl Handler,
+) {
+    let connection = &connection;
+    let _closing = Closing { connection, handler };
+    let mut held = Held::new();
+    let start = |request| Box::pin(answer(handler, connection, request));
+
+    if let Err(error) = exchange(stream, connection, &mut held, start).await {
+        let peer = connection.peer();
+        match error.kind() {
+            io::ErrorKind::InvalidData | io::ErrorKind::QuotaExceeded => {
+                tracing::warn!("closed the connection with {peer}: {error}");
+            }
+            _ => tracing::debug!("lost the connection with {peer}: {error}"),
+        }
+    }
+    connection.close();
+
+    // Whoever sends one-way may hang up straight afterwards, and still expects the effect.
+    let _ = tokio::time::timeout(ONE_WAY_GRACE, held.finish_one_way()).await;
+}
+
+async fn exchange<F: Future<Output = Reply> + Unpin>(
+    stream: impl AsyncRead + AsyncWrite,
+    connection: &Connection,
+    held: &mut Held<F>,
+    start: impl Fn(Command) -> F,
+) -> io::Result<()> {
+    let (reader, writer) = tokio::io::split(stream);
+    let (mut input, mut output) = (Input::new(reader), Output::new(writer));
+    let mut closed = pin!(connection.closed());
+    loop {
+        while output.has_room()
+            && let Some(command) = input.next_command()?
+        {
+            if command.is_reply() {
+                connection.deliver(command);
+            } else if let Some(reply) = held.admit(command, &start) {
+                output.push_reply(reply)?;
+            }
+        }
+        // A peer that does not read is not read from. Its held requests go on all the same, since
+        // one of them may have a lock that others need.
+        let has_room = output.has_room();
+        tokio::select! {
+            bytes = input.read(), if has_room => if bytes? == 0 {
+                return Ok(());
+            },
+            written = output.write(), if output.is_pending() => written?,
+            Some(reply) = held.next_reply() => output.push_reply(reply)?,
+            frames = connection.take_unsent(), if has_room => output.push_frames(&frames),
+            () = &mut closed => return Ok(()),
+        }
+    }
+}
+
+async fn answer(handler: &impl Handler, connection: &Connection, request: Command) -> Reply {
+    let code = request.code;
+    let handling = pin!(async { handler.handle(connection, request).await });
+    match AssertUnwindSafe(handling).catch_unwind().await {
+        Ok(Ok(reply)) => reply,
+        Ok(Err(refusal)) => {
+            tracing::debug!("refused request {code} from {}: {:?}", connection.peer(), refusal);
+            refusal.into()
+        }
+        Err(_) => {
+            let remark = format!("request {code} ran into a bug in minimq; its log has the place");
+            Refusal::new(reply::SYSTEM_ERROR, remark).into()
+        }
+    }
+}
+
+/// Reports the end of a connection, even when the future that runs it is dropped.
+struct Closing<'a, H: Handler> {
+    connection: &'a Connection,
+    handler: &'a H,
+}
+
+impl<H: Handler> Drop for Closing<'_, H> {
+    fn drop(&mut self) {
+        self.connection.close();
+        self.handler.closed(self.connection);
+    }
+}
