@@ -1,0 +1,246 @@
+//! What a record says, and how that is spelt. These bytes are a stored format: see
+//! `docs/storage.md`.
+
+use std::net::SocketAddrV4;
+
+use bytes::{Buf, BufMut, Bytes};
+use minimq_model::{Compression, Message, Millis, Name, Position, Properties, StoredMessage};
+
+use crate::Hold;
+
+const QUEUED: u8 = 1;
+const TIMER: u8 = 2;
+const HALF: u8 = 3;
+const CARRIED: u8 = 4;
+const DISCARD: u8 = 5;
+const DELETE_TOPIC: u8 = 6;
+const PURGE_TOPIC: u8 = 7;
+const PURGE_ALL: u8 = 8;
+const TRIM: u8 = 9;
+const COUNTERS: u8 = 10;
+const QUEUE_END: u8 = 11;
+
+/// One change to the store. The state is the result of all entries, in order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Entry<'a> {
+    Message(Envelope<'a>),
+    /// A copy of the held record with this position, made so that its segment could go.
+    Carried(Position, Envelope<'a>),
+    Discard(Position),
+    DeleteTopic(&'a str),
+    PurgeTopic(&'a str),
+    PurgeAll,
+    /// Retention dropped the messages below this position.
+    Trim(Position),
+    Counters(Counters),
+    /// Restates a queue, because the entries that formed it are about to be deleted.
+    QueueEnd {
+        topic: &'a str,
+        queue_id: u32,
+        origin: u64,
+        max: u64,
+    },
+}
+
+/// Where a message goes. Its content follows in the record.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Envelope<'a> {
+    pub topic: &'a str,
+    pub queue_id: u32,
+    /// The serial number, if held.
+    pub offset: u64,
+    pub stored_at: Millis,
+    pub releases: Option<Position>,
+    pub hold: Option<Hold>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counters {
+    pub skipped: Millis,
+    pub next_serial: u64,
+    pub last_stored_at: Millis,
+}
+
+impl<'a> Entry<'a> {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::Message(envelope) => envelope.encode(out),
+            Self::Carried(position, envelope) => {
+                out.put_u8(CARRIED);
+                out.put_u64_le(position);
+                envelope.encode(out);
+            }
+            Self::Discard(position) => {
+                out.put_u8(DISCARD);
+                out.put_u64_le(position);
+            }
+            Self::DeleteTopic(topic) => {
+                out.put_u8(DELETE_TOPIC);
+                put_text(out, topic);
+            }
+            Self::PurgeTopic(topic) => {
+                out.put_u8(PURGE_TOPIC);
+                put_text(out, topic);
+            }
+            Self::PurgeAll => out.put_u8(PURGE_ALL),
+            Self::Trim(floor) => {
+                out.put_u8(TRIM);
+                out.put_u64_le(floor);
+            }
+            Self::Counters(counters) => {
+                out.put_u8(COUNTERS);
+                out.put_i64_le(counters.skipped);
+                out.put_u64_le(counters.next_serial);
+                out.put_i64_le(counters.last_stored_at);
+            }
+            Self::QueueEnd { topic, queue_id, origin, max } => {
+                out.put_u8(QUEUE_END);
+                put_text(out, topic);
+                out.put_u32_le(queue_id);
+                out.put_u64_le(origin);
+                out.put_u64_le(max);
+            }
+        }
+    }
+
+    /// Leaves `input` at the content, if the entry has one.
+    pub fn decode(input: &mut &'a [u8]) -> Option<Self> {
+        Some(match input.try_get_u8().ok()? {
+            CARRIED => {
+                let position = take_count(input)?;
+                let kind = input.try_get_u8().ok()?;
+                Self::Carried(position, Envelope::decode(kind, input)?)
+            }
+            DISCARD => Self::Discard(take_count(input)?),
+            DELETE_TOPIC => Self::DeleteTopic(take_text(input)?),
+            PURGE_TOPIC => Self::PurgeTopic(take_text(input)?),
+            PURGE_ALL => Self::PurgeAll,
+            TRIM => Self::Trim(take_count(input)?),
+            COUNTERS => Self::Counters(Counters {
+                skipped: input.try_get_i64_le().ok()?,
+                next_serial: take_count(input)?,
+                last_stored_at: input.try_get_i64_le().ok()?,
+            }),
+            QUEUE_END => Self::QueueEnd {
+                topic: take_text(input)?,
+                queue_id: input.try_get_u32_le().ok()?,
+                origin: take_count(input)?,
+                max: take_count(input)?,
+            },
+            kind => Self::Message(Envelope::decode(kind, input)?),
+        })
+    }
+
+    pub fn envelope(&self) -> Option<&Envelope<'a>> {
+        match self {
+            Self::Message(envelope) | Self::Carried(_, envelope) => Some(envelope),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Envelope<'a> {
+    pub fn of(stored: &'a StoredMessage, hold: Option<Hold>) -> Self {
+        Self {
+            topic: &stored.message.topic,
+            queue_id: stored.queue_id,
+            offset: stored.queue_offset,
+            stored_at: stored.stored_at,
+            releases: stored.released_from,
+            hold,
+        }
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        match self.hold {
+            None => out.put_u8(QUEUED),
+            Some(Hold::Transaction) => out.put_u8(HALF),
+            Some(Hold::Timer { due }) => {
+                out.put_u8(TIMER);
+                out.put_i64_le(due);
+            }
+        }
+        put_text(out, self.topic);
+        out.put_u32_le(self.queue_id);
+        out.put_u64_le(self.offset);
+        out.put_i64_le(self.stored_at);
+        out.put_u64_le(self.releases.unwrap_or(0));
+    }
+
+    fn decode(kind: u8, input: &mut &'a [u8]) -> Option<Self> {
+        let hold = match kind {
+            QUEUED => None,
+            HALF => Some(Hold::Transaction),
+            TIMER => Some(Hold::Timer { due: input.try_get_i64_le().ok()? }),
+            _ => return None,
+        };
+        Some(Self {
+            hold,
+            topic: take_text(input)?,
+            queue_id: input.try_get_u32_le().ok()?,
+            offset: take_count(input)?,
+            stored_at: input.try_get_i64_le().ok()?,
+            releases: Some(take_count(input)?).filter(|position| *position != 0),
+        })
+    }
+}
+
+/// Everything of a message but its topic. The body runs to the end of the record.
+pub(crate) fn encode_content(message: &Message, out: &mut Vec<u8>) {
+    out.put_u8(match message.compression {
+        None => 0,
+        Some(Compression::Zlib) => 1,
+        Some(Compression::Lz4) => 2,
+        Some(Compression::Zstd) => 3,
+    });
+    out.put_i32_le(message.flag);
+    out.put_i64_le(message.born_at);
+    out.put_u32(message.born_host.ip().to_bits());
+    out.put_u16_le(message.born_host.port());
+    out.put_u32_le(message.reconsume_times);
+    put_text(out, message.properties.encoded());
+    out.put_slice(&message.body);
+}
+
+/// `body` makes the message's body out of the end of `input`.
+pub(crate) fn decode_content(
+    topic: Name,
+    mut input: &[u8],
+    body: impl FnOnce(&[u8]) -> Bytes,
+) -> Option<Message> {
+    let compression = match input.try_get_u8().ok()? {
+        0 => None,
+        1 => Some(Compression::Zlib),
+        2 => Some(Compression::Lz4),
+        3 => Some(Compression::Zstd),
+        _ => return None,
+    };
+    Some(Message {
+        topic,
+        compression,
+        flag: input.try_get_i32_le().ok()?,
+        born_at: input.try_get_i64_le().ok()?,
+        born_host: SocketAddrV4::new(
+            input.try_get_u32().ok()?.into(),
+            input.try_get_u16_le().ok()?,
+        ),
+        reconsume_times: input.try_get_u32_le().ok()?,
+        properties: Properties::from_encoded(take_text(&mut input)?),
+        body: body(input),
+    })
+}
+
+fn put_text(out: &mut Vec<u8>, text: &str) {
+    out.put_u32_le(text.len() as u32);
+    out.put_slice(text.as_bytes());
+}
+
+fn take_text<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
+    let len = input.try_get_u32_le().ok()? as usize;
+    str::from_utf8(input.split_off(..len)?).ok()
+}
+
+/// A position or an offset. Both fit an `i64`, which leaves room to count on from them.
+fn take_count(input: &mut &[u8]) -> Option<u64> {
+    input.try_get_i64_le().ok()?.try_into().ok()
+}

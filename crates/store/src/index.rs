@@ -1,0 +1,270 @@
+//! What the store knows without reading the log: queues, held records and counters.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use minimq_model::{Millis, Name, Position};
+
+use crate::catalog::{Generation, Row};
+use crate::entry::{Counters, Entry, Envelope};
+use crate::error::Result;
+use crate::frame::Summary;
+use crate::log::Log;
+use crate::segment::Segment;
+use crate::{Dropped, Held, QueueRange, Slot};
+
+#[derive(Default)]
+pub(crate) struct Index {
+    pub topics: BTreeMap<Name, Topic>,
+    /// The current generation of each topic. Searches share it.
+    pub live: Arc<BTreeMap<Generation, Name>>,
+    next_generation: Generation,
+    pub held: BTreeMap<Position, Pending>,
+    /// Of the messages below this position, only the unsettled held ones are kept.
+    pub floor: Position,
+    /// The size of the message records from the floor on.
+    pub bytes: u64,
+    pub counters: Counters,
+}
+
+pub(crate) struct Topic {
+    generation: Generation,
+    pub queues: BTreeMap<u32, Queue>,
+}
+
+pub(crate) struct Queue {
+    origin: u64,
+    min: u64,
+    items: VecDeque<Item>,
+}
+
+/// A [`Slot`] without the offset, which its place implies.
+struct Item {
+    position: Position,
+    size: u32,
+    tag_hash: u32,
+    stored_at: Millis,
+}
+
+/// An unsettled held record.
+pub(crate) struct Pending {
+    pub held: Held,
+    /// Where the newest copy is.
+    pub copy: Position,
+    pub size: u32,
+    /// Of its tag, id and keys, since it may outlive its segment's catalog.
+    pub hashes: Box<[u32]>,
+}
+
+impl Queue {
+    fn starting_at(min: u64) -> Self {
+        Self { origin: 0, min, items: VecDeque::new() }
+    }
+
+    pub fn range(&self) -> QueueRange {
+        QueueRange { origin: self.origin, min: self.min, max: self.min + self.items.len() as u64 }
+    }
+
+    pub fn slots(&self, from: u64) -> impl Iterator<Item = Slot> + use<'_> {
+        let first = from.clamp(self.min, self.range().max);
+        let items = self.items.range((first - self.min) as usize..);
+        items.zip(first..).map(|(&Item { position, size, tag_hash, stored_at }, offset)| Slot {
+            offset,
+            position,
+            size,
+            stored_at,
+            tag_hash,
+        })
+    }
+
+    pub fn offset_at_time(&self, time: Millis) -> u64 {
+        self.min + self.items.partition_point(|item| item.stored_at < time) as u64
+    }
+
+    fn purge(&mut self) {
+        let end = self.range().max;
+        *self = Self { origin: end, ..Self::starting_at(end) };
+    }
+
+    fn trim(&mut self, floor: Position) -> std::ops::Range<u64> {
+        let count = self.items.partition_point(|item| item.position < floor);
+        self.items.drain(..count);
+        if self.items.len() < self.items.capacity() / 4 {
+            self.items.shrink_to_fit();
+        }
+        self.min += count as u64;
+        self.min - count as u64..self.min
+    }
+}
+
+impl Index {
+    pub fn queue(&self, topic: &str, queue_id: u32) -> Option<&Queue> {
+        self.topics.get(topic)?.queues.get(&queue_id)
+    }
+
+    /// Calls `visit` with each message record from the floor on, until it breaks.
+    pub fn walk<T>(
+        &self,
+        log: &Log,
+        mut visit: impl FnMut(Position, &Row) -> ControlFlow<T>,
+    ) -> Option<T> {
+        log.segments_from(self.floor).iter().find_map(|segment| {
+            let catalog = segment.catalog.read();
+            let mut rows = catalog.rows_from(self.floor.saturating_sub(segment.base)).iter();
+            rows.try_for_each(|row| visit(segment.base + u64::from(row.at), row)).break_value()
+        })
+    }
+
+    /// Takes in the records from `position` on, and returns what they dropped from queues.
+    pub fn apply(
+        &mut self,
+        log: &Log,
+        segment: &Segment,
+        mut position: Position,
+        mut summaries: &[u8],
+    ) -> Result<Vec<Dropped>> {
+        let mut dropped = Vec::new();
+        while !summaries.is_empty() {
+            let at = position - segment.base;
+            let summary = Summary::decode(&mut summaries)
+                .filter(|summary| at + u64::from(summary.size) <= segment.len())
+                .ok_or_else(|| segment.damaged(at, "does not match its index"))?;
+            match summary.entry {
+                Entry::Message(envelope) => self.add(segment, position, &envelope, &summary)?,
+                Entry::Carried(original, envelope) => {
+                    self.hold(original, position, &envelope, &summary);
+                }
+                Entry::Discard(held) => {
+                    self.held.remove(&held);
+                }
+                Entry::DeleteTopic(topic) => {
+                    self.purge(topic);
+                    self.delete(topic);
+                }
+                Entry::PurgeTopic(topic) => self.purge(topic),
+                Entry::PurgeAll => self.purge_all(position),
+                Entry::Trim(floor) => dropped = self.trim(log, floor),
+                Entry::Counters(counters) => self.counters = counters,
+                Entry::QueueEnd { topic, queue_id, origin, max } => {
+                    let queues = &mut self.topic_mut(topic).queues;
+                    queues.entry(queue_id).or_insert(Queue::starting_at(max)).origin = origin;
+                }
+            }
+            position += u64::from(summary.size);
+        }
+        Ok(dropped)
+    }
+
+    fn add(
+        &mut self,
+        segment: &Segment,
+        position: Position,
+        envelope: &Envelope<'_>,
+        summary: &Summary<'_>,
+    ) -> Result<()> {
+        let Summary { size, tag_hash, .. } = *summary;
+        let Envelope { offset, stored_at, .. } = *envelope;
+        let at = position - segment.base;
+        let topic = match self.topics.get_mut(envelope.topic) {
+            Some(topic) => topic,
+            None => self.topic_mut(envelope.topic),
+        };
+        let generation = topic.generation;
+        if envelope.hold.is_some() {
+            self.hold(position, position, envelope, summary);
+            self.counters.next_serial = offset + 1;
+        } else {
+            // Earlier messages of the queue may have gone with their segment.
+            let queue = topic.queues.entry(envelope.queue_id).or_insert(Queue::starting_at(offset));
+            if queue.range().max != offset {
+                return Err(segment.damaged(at, "does not follow the one before it in its queue"));
+            }
+            queue.items.push_back(Item { position, size, tag_hash, stored_at });
+        }
+        if let Some(released) = envelope.releases {
+            self.held.remove(&released);
+        }
+        let row = Row { at: at as u32, size, generation, tag_hash, stored_at };
+        segment.catalog.write().push(row, summary.key_hashes());
+        self.bytes += u64::from(size);
+        self.counters.last_stored_at = stored_at;
+        Ok(())
+    }
+
+    fn hold(
+        &mut self,
+        position: Position,
+        copy: Position,
+        envelope: &Envelope<'_>,
+        summary: &Summary<'_>,
+    ) {
+        let Envelope { queue_id, offset: serial, stored_at, hold: Some(hold), .. } = *envelope
+        else {
+            return;
+        };
+        let generation = self.topic_mut(envelope.topic).generation;
+        let topic = self.live[&generation].clone();
+        let held = Held { position, topic, queue_id, serial, stored_at, hold };
+        let hashes = summary.key_hashes().chain([summary.tag_hash]).collect();
+        self.held.insert(position, Pending { held, copy, size: summary.size, hashes });
+    }
+
+    fn topic_mut(&mut self, name: &str) -> &mut Topic {
+        let known = self.topics.get_key_value(name).map(|(name, _)| name.clone());
+        self.topics.entry(known.unwrap_or_else(|| name.into())).or_insert_with_key(|name| {
+            let generation = self.next_generation;
+            self.next_generation = generation.wrapping_add(1);
+            Arc::make_mut(&mut self.live).insert(generation, name.clone());
+            Topic { generation, queues: BTreeMap::new() }
+        })
+    }
+
+    fn delete(&mut self, name: &str) -> Option<Topic> {
+        let topic = self.topics.remove(name)?;
+        Arc::make_mut(&mut self.live).remove(&topic.generation);
+        Some(topic)
+    }
+
+    fn purge(&mut self, name: &str) {
+        self.held.retain(|_, pending| *pending.held.topic != *name);
+        if let Some(Topic { mut queues, .. }) = self.delete(name) {
+            queues.values_mut().for_each(Queue::purge);
+            self.topic_mut(name).queues = queues;
+        }
+    }
+
+    fn purge_all(&mut self, position: Position) {
+        self.topics.values_mut().flat_map(|topic| topic.queues.values_mut()).for_each(Queue::purge);
+        self.held.clear();
+        self.floor = position;
+        self.bytes = 0;
+    }
+
+    fn trim(&mut self, log: &Log, floor: Position) -> Vec<Dropped> {
+        let mut generations = BTreeSet::new();
+        let mut freed = 0;
+        self.walk(log, |position, row| {
+            if position >= floor {
+                return ControlFlow::Break(());
+            }
+            generations.insert(row.generation);
+            freed += u64::from(row.size);
+            ControlFlow::Continue(())
+        });
+        self.bytes = self.bytes.saturating_sub(freed);
+        self.floor = self.floor.max(floor);
+
+        let mut dropped = Vec::new();
+        for name in generations.iter().filter_map(|generation| self.live.get(generation)) {
+            let queues = self.topics.get_mut(name).into_iter().flat_map(|topic| &mut topic.queues);
+            for (&queue_id, queue) in queues {
+                let offsets = queue.trim(floor);
+                if !offsets.is_empty() {
+                    dropped.push(Dropped { topic: name.clone(), queue_id, offsets });
+                }
+            }
+        }
+        dropped
+    }
+}

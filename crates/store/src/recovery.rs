@@ -1,0 +1,187 @@
+//! Opening a directory: checking that the log is whole, and rebuilding the indexes from it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use minimq_model::{Name, Position};
+
+use crate::Store;
+use crate::entry::decode_content;
+use crate::error::{Result, StoreError, cannot};
+use crate::files::{self, Bounds};
+use crate::frame::{HEADER_LEN, Header, Summary, open_record};
+use crate::index::Index;
+use crate::log::Log;
+use crate::segment::{MAGIC, Segment};
+
+const FIRST_RECORD: u64 = MAGIC.len() as u64;
+
+impl Store {
+    /// Opens the store in `dir`, or creates one. A torn last write is removed and logged. Other
+    /// damage is an error, here or when the damaged message is read.
+    pub fn open(dir: &Path) -> Result<Self> {
+        fs::create_dir_all(dir).map_err(cannot("create", dir))?;
+        let bounds = match Bounds::read(dir)? {
+            Some(bounds) => bounds,
+            None => create(dir, 0)?,
+        };
+        let (spent, bases): (Vec<_>, Vec<_>) =
+            files::list_segments(dir)?.into_iter().partition(|base| *base < bounds.start);
+        let mut log = Log::with_segments(open_segments(dir, &bases, bounds)?);
+        let mut index = Index::default();
+        index.floor = bounds.start;
+
+        let Some((last, sealed)) = log.segments_from(0).split_last() else {
+            return Err(missing(dir, bounds.start));
+        };
+        let mut buffer = Vec::new();
+        for segment in sealed {
+            let summaries = match files::read_index(dir, segment.bounds(), &mut buffer) {
+                Some(summaries) => summaries,
+                None => &rebuild_index(dir, segment)?,
+            };
+            index.apply(&log, segment, segment.base + FIRST_RECORD, summaries)?;
+            segment.catalog.write().shrink_to_fit();
+        }
+        let summaries = recover_last(last, bounds)?;
+        index.apply(&log, last, last.base + FIRST_RECORD, &summaries)?;
+
+        for base in spent {
+            files::delete_segment(dir, base)?;
+        }
+        log.resume(dir.into(), bounds, summaries);
+        Ok(Self { log, index })
+    }
+}
+
+/// Starts an empty log at `start`, unless `dir` has a log that only lacks its bounds.
+pub(crate) fn create(dir: &Path, start: Position) -> Result<Bounds> {
+    for base in files::list_segments(dir)? {
+        if base != start || Segment::open(dir, base, 0)?.len() > FIRST_RECORD {
+            return Err(StoreError::damaged(&Bounds::path(dir), "it is missing"));
+        }
+    }
+    let segment = Segment::create(Some(dir), start)?;
+    segment.sync()?;
+    segment.bounds().write(dir)?;
+    Ok(segment.bounds())
+}
+
+fn missing(dir: &Path, base: Position) -> StoreError {
+    StoreError::damaged(&files::segment_path(dir, base), "it is missing")
+}
+
+/// Opens the segments, and makes sure that they leave no gap.
+fn open_segments(dir: &Path, bases: &[Position], bounds: Bounds) -> Result<Vec<Arc<Segment>>> {
+    let mut segments: Vec<Arc<Segment>> = Vec::new();
+    for &base in bases {
+        match segments.last() {
+            None if base != bounds.start => return Err(missing(dir, bounds.start)),
+            Some(previous) if previous.end() != base => return Err(gap_after(dir, previous)),
+            _ => segments.push(Arc::new(Segment::open(dir, base, bounds.end)?)),
+        }
+    }
+    // A segment gets its index only once the next one has been started.
+    let is_sealed = |segment: &Segment| files::index_path(dir, segment.base).exists();
+    let Some((last, earlier)) = segments.split_last() else { return Ok(segments) };
+    if last.end() < bounds.end || is_sealed(last) {
+        return Err(gap_after(dir, last));
+    }
+    if last.len() < FIRST_RECORD {
+        if earlier.last().is_some_and(|previous| is_sealed(previous)) {
+            return Err(StoreError::damaged(&last.path, "it has been emptied"));
+        }
+        // A kill came between creating the file and writing to it.
+        last.cut(0)?;
+        last.append(MAGIC)?;
+    }
+    Ok(segments)
+}
+
+/// Says why nothing starts where `segment` ends.
+fn gap_after(dir: &Path, segment: &Segment) -> StoreError {
+    if files::read_index(dir, segment.bounds(), &mut Vec::new()).is_some() {
+        return missing(dir, segment.end());
+    }
+    let problem = format!("the log breaks off at the file's end, byte {}", segment.len());
+    StoreError::damaged(&segment.path, problem)
+}
+
+fn rebuild_index(dir: &Path, segment: &Segment) -> Result<Vec<u8>> {
+    let (summaries, whole_len) = scan(segment)?;
+    if whole_len < segment.len() {
+        return Err(segment.damaged(whole_len, "is incomplete"));
+    }
+    let path = files::index_path(dir, segment.base);
+    tracing::warn!("{} was missing or damaged, and is rebuilt from the log", path.display());
+    files::write_index(dir, segment.bounds(), &summaries);
+    Ok(summaries)
+}
+
+fn recover_last(segment: &Segment, bounds: Bounds) -> Result<Vec<u8>> {
+    let (summaries, whole_len) = scan(segment)?;
+    if segment.base + whole_len < bounds.end {
+        return Err(segment.damaged(whole_len, "is incomplete"));
+    }
+    if whole_len < segment.len() {
+        let (torn, path) = (segment.len() - whole_len, segment.path.display());
+        tracing::warn!("removed an unfinished write of {torn} bytes from the end of {path}");
+        segment.cut(whole_len)?;
+    }
+    Ok(summaries)
+}
+
+/// Verifies every record. Returns the summaries of the complete writes, and where those end.
+fn scan(segment: &Segment) -> Result<(Vec<u8>, u64)> {
+    let unreadable = |error| cannot("read", &segment.path)(error);
+    let file = File::open(&segment.path).map_err(unreadable)?;
+    let mut input = BufReader::with_capacity(64 << 10, file);
+    let mut magic = [0; MAGIC.len()];
+    input.read_exact(&mut magic).map_err(unreadable)?;
+    if magic != *MAGIC {
+        return Err(StoreError::damaged(&segment.path, "it does not start like a segment"));
+    }
+
+    let (mut summaries, mut record) = (Vec::new(), Vec::new());
+    let (mut whole_summaries, mut whole_len) = (0, FIRST_RECORD);
+    let mut at = FIRST_RECORD;
+    let no_topic = Name::default();
+    while at + HEADER_LEN as u64 <= segment.len() {
+        let damaged = || segment.damaged(at, "fails its checksum");
+        record.resize(HEADER_LEN, 0);
+        input.read_exact(&mut record).map_err(unreadable)?;
+        let Some(header) = Header::decode(&record, segment.base + at) else {
+            // After a power cut a file can be longer than what reached it.
+            if is_all_zeros(record.chain(input)).map_err(unreadable)? {
+                break;
+            }
+            return Err(damaged());
+        };
+        if at + u64::from(header.size) > segment.len() {
+            break;
+        }
+        record.resize(header.size as usize, 0);
+        input.read_exact(&mut record[HEADER_LEN..]).map_err(unreadable)?;
+        let (entry, content) = open_record(&record, segment.base + at).ok_or_else(damaged)?;
+        let message = (entry.envelope())
+            .map(|_| {
+                decode_content(no_topic.clone(), content, |_| Bytes::new()).ok_or_else(damaged)
+            })
+            .transpose()?;
+        Summary::encode(header.size, entry, message.as_ref(), &mut summaries);
+        at += u64::from(header.size);
+        if header.ends_write {
+            (whole_summaries, whole_len) = (summaries.len(), at);
+        }
+    }
+    summaries.truncate(whole_summaries);
+    Ok((summaries, whole_len))
+}
+
+fn is_all_zeros(input: impl BufRead) -> std::io::Result<bool> {
+    let first_other = input.bytes().find(|byte| !matches!(byte, Ok(0)));
+    Ok(first_other.transpose()?.is_none())
+}

@@ -1,0 +1,156 @@
+//! Writing messages, and looking them up.
+
+use minimq_model::{Millis, Name, Position};
+
+use crate::entry::{Counters, Entry, Envelope};
+use crate::error::{Result, StoreError};
+use crate::frame::Batch;
+use crate::index::Index;
+use crate::log::Log;
+use crate::{Dropped, Held, Placement, QueueRange, Record, Slot, Syncer, Write};
+
+/// One broker's messages. A plain value for the broker's lock: it has no threads, and hands slow
+/// work out as a [`Record`], a [`Search`](crate::Search) or a [`Syncer`].
+pub struct Store {
+    pub(crate) log: Log,
+    pub(crate) index: Index,
+}
+
+impl Store {
+    pub fn in_memory() -> Self {
+        Self { log: Log::default(), index: Index::default() }
+    }
+
+    pub fn on_disk(&self) -> bool {
+        self.log.on_disk()
+    }
+
+    /// Stores all of the messages or none, also across a kill. Never syncs.
+    pub fn write(&mut self, write: Write<'_>) -> Result<Vec<Placement>> {
+        let Write { messages, queue_id, now, hold, releases } = write;
+        if let Some(position) = releases.filter(|position| self.held_at(*position).is_none()) {
+            return Err(StoreError::NotHeld(position));
+        }
+        let Some(topic) = messages.first().map(|message| &*message.topic) else {
+            releases.map_or(Ok(()), |position| self.discard(position))?;
+            return Ok(Vec::new());
+        };
+        if messages.iter().any(|message| *message.topic != *topic) {
+            return Err(StoreError::MixedTopics);
+        }
+        let first_offset = match hold {
+            Some(_) => self.index.counters.next_serial,
+            None => self.range(topic, queue_id).max,
+        };
+        // Look-ups by time need an order, even if the clock is set back.
+        let stored_at = now.max(self.index.counters.last_stored_at);
+
+        let mut batch = Batch::with_room_for(messages);
+        let mut placements = Vec::with_capacity(messages.len());
+        for (message, offset) in messages.iter().zip(first_offset..) {
+            let envelope = Envelope { topic, queue_id, offset, stored_at, releases, hold };
+            let position = batch.push(Entry::Message(envelope), Some(message));
+            placements.push(Placement { position, queue_offset: offset });
+        }
+        let (start, _) = self.append(batch)?;
+        for placement in &mut placements {
+            placement.position += start;
+        }
+        Ok(placements)
+    }
+
+    /// Every change takes this way: to the log first, and from there to the indexes.
+    pub(crate) fn append(&mut self, mut batch: Batch) -> Result<(Position, Vec<Dropped>)> {
+        let (segment, position) = self.log.append(&mut batch, self.index.bytes)?;
+        let dropped = self.index.apply(&self.log, &segment, position, batch.summaries())?;
+        Ok((position, dropped))
+    }
+
+    /// Settles a held record without delivering it. Does nothing if it is settled already.
+    pub fn discard(&mut self, held: Position) -> Result<()> {
+        if self.held_at(held).is_some() {
+            self.append(Batch::of(Entry::Discard(held)))?;
+        }
+        Ok(())
+    }
+
+    /// The unsettled held records, oldest first.
+    pub fn held(&self) -> impl Iterator<Item = &Held> {
+        self.index.held.values().map(|pending| &pending.held)
+    }
+
+    pub fn held_at(&self, position: Position) -> Option<&Held> {
+        self.index.held.get(&position).map(|pending| &pending.held)
+    }
+
+    /// All zero for a queue that was never written to.
+    pub fn range(&self, topic: &str, queue_id: u32) -> QueueRange {
+        self.index.queue(topic, queue_id).map(|queue| queue.range()).unwrap_or_default()
+    }
+
+    /// Every queue that was written to, by topic and id.
+    pub fn queues(&self) -> impl Iterator<Item = (&Name, u32, QueueRange)> {
+        self.index.topics.iter().flat_map(|(name, topic)| {
+            topic.queues.iter().map(move |(queue_id, queue)| (name, *queue_id, queue.range()))
+        })
+    }
+
+    /// The queue's messages from offset `from` on, or from its first if that is later.
+    pub fn slots<'a>(
+        &'a self,
+        topic: &str,
+        queue_id: u32,
+        from: u64,
+    ) -> impl Iterator<Item = Slot> + use<'a> {
+        self.index.queue(topic, queue_id).into_iter().flat_map(move |queue| queue.slots(from))
+    }
+
+    /// The first offset stored at `time` or later, or else the queue's end.
+    pub fn offset_at_time(&self, topic: &str, queue_id: u32, time: Millis) -> u64 {
+        self.index.queue(topic, queue_id).map_or(0, |queue| queue.offset_at_time(time))
+    }
+
+    pub fn record(&self, slot: &Slot) -> Option<Record> {
+        let segment = self.log.segment_at(slot.position)?;
+        (slot.position >= self.index.floor).then(|| Record::new(segment, slot.position, slot.size))
+    }
+
+    /// The message that starts exactly at `position`, if it is still kept. Any number is safe to
+    /// ask for.
+    pub fn record_at(&self, position: Position) -> Option<Record> {
+        if let Some(pending) = self.index.held.get(&position) {
+            return Some(Record::new(
+                self.log.segment_at(pending.copy)?,
+                pending.copy,
+                pending.size,
+            ));
+        }
+        let segment = self.log.segment_at(position)?;
+        let at = position - segment.base;
+        let row = *segment.catalog.read().rows_from(at).first()?;
+        let is_kept = position >= self.index.floor && self.index.live.contains_key(&row.generation);
+        (u64::from(row.at) == at && is_kept).then(|| Record::new(segment, position, row.size))
+    }
+
+    /// Above every position so far.
+    pub fn end(&self) -> Position {
+        self.log.end()
+    }
+
+    /// How far the broker's clock has been advanced. The store only remembers it.
+    pub fn skipped(&self) -> Millis {
+        self.index.counters.skipped
+    }
+
+    pub fn set_skipped(&mut self, total: Millis) -> Result<()> {
+        if total != self.skipped() {
+            let counters = Counters { skipped: total, ..self.index.counters };
+            self.append(Batch::of(Entry::Counters(counters)))?;
+        }
+        Ok(())
+    }
+
+    pub fn syncer(&self) -> Syncer {
+        self.log.syncer(0)
+    }
+}
