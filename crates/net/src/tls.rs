@@ -77,6 +77,7 @@ fn new_acceptor(
     key: PrivateKeyDer<'static>,
 ) -> Result<TlsAcceptor, rustls::Error> {
     // Named here, because the process-wide default belongs to the program that embeds us.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no cmake")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

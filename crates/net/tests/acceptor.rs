@@ -58,6 +58,7 @@ fn write_pem_files(folder: &Path, name: &str) -> (PathBuf, PathBuf) {
 async fn connect_tls(address: SocketAddr, trusted: &Path) -> std::io::Result<TlsStream<TcpStream>> {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(trusted).unwrap()).unwrap();
+    #[allow(deprecated)]
     let mut config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec()];
     let socket = TcpStream::connect(address).await?;
