@@ -1,0 +1,3 @@
+module minimq/tests/scenario
+
+go 1.24
