@@ -4,6 +4,8 @@
 //! [`Seal`] over all contents, inside sled and in a file beside it, and opening compares the three.
 
 mod seal;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -133,6 +135,29 @@ impl MetaDb {
         Ok(())
     }
 
+    /// Reads what can be read of a damaged database, and leaves it as it is. `scratch` is a
+    /// directory that does not exist yet; it is gone afterwards.
+    ///
+    /// Also returns how many commits the database once had. No counter that rises with commits,
+    /// such as a `DataVersion`, can have lost more than that.
+    pub fn salvage(dir: &Path, scratch: &Path) -> Result<(Pairs, u64), DbError> {
+        let original = dir.join(SLED_DIR);
+        fs::create_dir(scratch).map_err(cannot("create", scratch))?;
+        let mut contents = Contents::new();
+        // sled cuts off what it cannot read, so it gets a copy.
+        let read = copy_sled(&original, scratch)
+            .map_err(cannot("copy", &original))
+            .and_then(|()| open_sled(scratch))
+            .and_then(|sled| read_all(&sled, scratch, &mut contents));
+        fs::remove_dir_all(scratch).map_err(cannot("delete", scratch))?;
+        let inner = match read {
+            Err(error) if error.is_damage() => Seal::default(),
+            other => other?,
+        };
+        let witness = Seal::read(dir).ok().flatten().unwrap_or_default();
+        Ok((contents.into_iter().collect(), inner.commits.max(witness.commits)))
+    }
+
     fn get(&self, key: &str) -> Option<&[u8]> {
         self.contents.get(key).map(Vec::as_slice)
     }
@@ -221,6 +246,17 @@ fn read_all(sled: &sled::Db, path: &Path, contents: &mut Contents) -> Result<Sea
         Ok(seal)
     });
     catch_unwind(read).map_err(|_| damaged(path, "sled cannot make sense of it"))?
+}
+
+/// Without the settings and the snapshots, which sled makes anew: they may be the damaged files.
+fn copy_sled(from: &Path, to: &Path) -> io::Result<()> {
+    let blobs = to.join("blobs");
+    fs::create_dir(&blobs)?;
+    fs::copy(from.join("db"), to.join("db")).map(drop).or_else(ignore_not_found)?;
+    for blob in list_files(&from.join("blobs")).unwrap_or_default() {
+        fs::copy(&blob, blobs.join(blob.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
 }
 
 fn list_files(dir: &Path) -> io::Result<BTreeSet<PathBuf>> {

@@ -1,1 +1,43 @@
 //! Every delivery rule, free of any wire protocol.
+//!
+//! [`State`] is a plain value. The files in `rules` are its behaviour: they take the time as an
+//! argument, never wait, and leave effects behind. [`Broker`] is the handle that protocols call:
+//! it holds the one lock, injects faults, writes metadata, waits for long polls and timers, and
+//! carries the effects out. Protocols read with [`Broker::inspect`].
+
+mod brokers;
+mod clock;
+mod error;
+mod faults;
+mod handle;
+mod history;
+mod leniency;
+mod peer;
+mod rules;
+mod state;
+mod stats;
+
+pub use brokers::{Assignment, BrokerQueue, Brokers, Strategy};
+pub use error::{Error, Forbidden, Result};
+pub use faults::{ActiveFault, Fault, FaultRule, Faults, Operation};
+pub use handle::{Broker, BrokerOptions, Query, QueryKey, TopicChange};
+pub use history::{Event, Happening, History, Subject};
+pub use leniency::Leniency;
+pub use minimq_broker_meta::{ConsumeMode, Edit, InFlight, Metadata, Progress};
+pub use minimq_filter::{Filter, FilterError};
+pub use minimq_store::{Placement, QueueRange, Store};
+pub use peer::{Link, Notice, Peer, PeerId, Protocol};
+pub use rules::clients::{
+    ConsumeStyle, ConsumerGroup, Heartbeat, Member, Membership, Session, Subscription,
+};
+pub use rules::delay::{Pending, PendingKind};
+pub use rules::offsets::{OffsetTarget, QueueProgress};
+pub use rules::ordering::TopicQueue;
+pub use rules::pop::{Invisibility, PopRequest, Popped};
+pub use rules::pull::{PullFilter, PullOutcome, PullRequest, Pulled};
+pub use rules::receipt::{Receipt, ReceiptStatus};
+pub use rules::retry::SendBack;
+pub use rules::send::{Durability, SendRequest, Sent, TopicTemplate};
+pub use rules::transaction::EndTransaction;
+pub use state::State;
+pub use stats::{Meter, Stats, Traffic};

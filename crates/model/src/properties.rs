@@ -18,6 +18,8 @@ pub const TIMER_DELAY_MS: &str = "TIMER_DELAY_MS";
 pub const TIMER_DELIVER_MS: &str = "TIMER_DELIVER_MS";
 /// Every way to ask for later delivery, in order of precedence.
 pub const DELAYS: [&str; 4] = [DELAY_LEVEL, TIMER_DELAY_SEC, TIMER_DELAY_MS, TIMER_DELIVER_MS];
+/// Marks a timer message that has been held, with the time that it was due.
+pub const TIMER_OUT_MS: &str = "TIMER_OUT_MS";
 pub const REAL_TOPIC: &str = "REAL_TOPIC";
 pub const REAL_QUEUE_ID: &str = "REAL_QID";
 

@@ -1,0 +1,133 @@
+//! A broker's topics, and the rules for them.
+
+use std::collections::BTreeMap;
+
+use minimq_model::{DataVersion, MessageType, Name, Permission, Settings, TopicConfig, names};
+
+use crate::MetaError;
+use crate::attributes::{self, Rule, Values};
+use crate::table::Table;
+
+const MAX_QUEUES: u32 = 10_000;
+
+const MESSAGE_TYPES: &[&str] =
+    &["UNSPECIFIED", "NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "LITE", "MIXED"];
+
+const ATTRIBUTES: &[Rule] = &[
+    Rule {
+        name: TopicConfig::MESSAGE_TYPE,
+        values: Values::OneOf(MESSAGE_TYPES),
+        changeable: true,
+    },
+    Rule { name: "reserve.time", values: Values::Number(-1..=i64::MAX), changeable: true },
+    Rule { name: "lite.topic.expiration", values: Values::Number(-1..=43_200), changeable: true },
+    Rule { name: "queue.type", values: Values::OneOf(&["SimpleCQ", "BatchCQ"]), changeable: false },
+    Rule {
+        name: "cleanup.policy",
+        values: Values::OneOf(&["DELETE", "COMPACTION"]),
+        changeable: false,
+    },
+];
+
+#[derive(Default)]
+pub struct TopicConfigManager {
+    pub(crate) table: Table<TopicConfig>,
+    /// These follow from the broker's names and settings, so they are not stored.
+    system: BTreeMap<Name, TopicConfig>,
+}
+
+impl TopicConfigManager {
+    pub fn get(&self, topic: &str) -> Option<&TopicConfig> {
+        self.table.entries.get(topic).or_else(|| self.system.get(topic))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &TopicConfig> {
+        let not_shadowed =
+            |topic: &&TopicConfig| !self.table.entries.contains_key(&topic.topic_name);
+        self.table.entries.values().chain(self.system.values().filter(not_shadowed))
+    }
+
+    pub fn data_version(&self) -> DataVersion {
+        self.table.version
+    }
+
+    /// Whether the name belongs to RocketMQ, even if no such topic exists at the moment.
+    pub fn is_system(&self, topic: &str) -> bool {
+        self.system.contains_key(topic)
+            || topic.starts_with(names::SYSTEM_TOPIC_PREFIX)
+            || [names::DEFAULT_TOPIC, names::TRACE_TOPIC].contains(&topic)
+    }
+
+    /// Sets up the topics that a RocketMQ broker of this name starts with.
+    pub fn define_system_topics(
+        &mut self,
+        cluster: &str,
+        broker: &str,
+        settings: &Settings,
+        trace: bool,
+    ) {
+        let default_queues = settings.default_queue_count.into();
+        let with_perm =
+            |name: &str, queues, perm| TopicConfig { perm, ..TopicConfig::new(name, queues) };
+        let mut topics = vec![
+            with_perm(cluster, 16, Permission::ALL),
+            with_perm(broker, 1, Permission::ALL),
+            with_perm(&format!("rmq_sys_SYNC_BROKER_MEMBER_{broker}"), 1, Permission::INHERIT),
+            TopicConfig::new(format!("{cluster}_REPLY_TOPIC"), 1),
+            TopicConfig::new(format!("rmq_sys_REVIVE_LOG_{cluster}"), 8),
+            TopicConfig::new("rmq_sys_wheel_timer", 1),
+            TopicConfig::new("BenchmarkTest", 1024),
+            TopicConfig::new(names::SCHEDULE_TOPIC, 18),
+            TopicConfig::new(names::ABANDONED_TRANSACTIONS_TOPIC, 1),
+        ];
+        topics.extend(names::INTERNAL_TOPICS.map(|name| TopicConfig::new(name, 1)));
+        if settings.auto_create_topics {
+            topics.push(with_perm(names::DEFAULT_TOPIC, default_queues, Permission::ALL));
+        }
+        if trace {
+            topics.push(TopicConfig::new(names::TRACE_TOPIC, 1));
+        }
+        self.system = topics.into_iter().map(|topic| (topic.topic_name.clone(), topic)).collect();
+    }
+
+    /// The topic that a first send creates, if its `template` may be inherited from.
+    pub fn inherit(&self, topic: &Name, template: &str, wanted_queues: u32) -> Option<TopicConfig> {
+        let template = self.get(template).filter(|it| it.perm.allows(Permission::INHERIT))?;
+        Some(TopicConfig {
+            perm: template.perm.without(Permission::INHERIT),
+            ..TopicConfig::new(topic.clone(), wanted_queues.min(template.write_queue_nums))
+        })
+    }
+
+    pub(crate) fn check_changeable(&self, topic: &str) -> Result<(), MetaError> {
+        match self.is_system(topic) {
+            true => Err(MetaError::SystemTopic(topic.into())),
+            false => Ok(()),
+        }
+    }
+
+    /// What `update` makes of the `current` config, if it is legal.
+    pub(crate) fn updated(
+        &self,
+        current: Option<&TopicConfig>,
+        mut update: TopicConfig,
+        settings: &Settings,
+    ) -> Result<TopicConfig, MetaError> {
+        names::check_topic(&update.topic_name)?;
+        self.check_changeable(&update.topic_name)?;
+        let current = current.map(|topic| &topic.attributes);
+        let was_mixed = current
+            .and_then(|it| it.get(TopicConfig::MESSAGE_TYPE))
+            .is_some_and(|it| it == "MIXED");
+        update.attributes = attributes::alter(ATTRIBUTES, current, &update.attributes)?;
+        let is_mixed = update.message_type() == Some(MessageType::Mixed);
+        let problem = if update.queue_count() > MAX_QUEUES {
+            format!("a topic has at most {MAX_QUEUES} queues, not {}", update.queue_count())
+        } else if is_mixed && !was_mixed && !settings.mixed_topics {
+            "the MIXED message type is not supported unless enableMixedMessageType is true".into()
+        } else {
+            return Ok(update);
+        };
+        Err(MetaError::InvalidConfig(problem))
+    }
+}

@@ -1,0 +1,132 @@
+//! Everything that a broker refuses, once. Each protocol maps this to its own codes.
+
+use minimq_broker_meta::{DbError, MetaError};
+use minimq_model::names::InvalidName;
+use minimq_model::settings::SettingError;
+use minimq_model::{MessageType, Name, Position};
+use minimq_store::StoreError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    InvalidName(#[from] InvalidName),
+    #[error("{0}")]
+    InvalidRequest(String),
+    #[error("{0}")]
+    InvalidAttribute(String),
+    #[error(transparent)]
+    InvalidSetting(#[from] SettingError),
+    #[error("{0}")]
+    IllegalMessage(String),
+    /// A recall or a commit that comes too late, or names the wrong thing.
+    #[error("{0}")]
+    IllegalOperation(String),
+    #[error("{0}")]
+    LimitReached(String),
+    #[error(transparent)]
+    Forbidden(#[from] Forbidden),
+
+    #[error("topic {topic} does not exist; {}", match nearest {
+        Some(nearest) => format!("did you mean {nearest}?"),
+        None => "create it with mqadmin updateTopic".into(),
+    })]
+    TopicNotFound { topic: Name, nearest: Option<Name> },
+    #[error("subscription group {0} does not exist; create it with mqadmin updateSubGroup")]
+    GroupNotFound(Name),
+    #[error("topic {topic} has no queue {queue_id}; it has {count}")]
+    QueueNotFound { topic: Name, queue_id: u32, count: u32 },
+    #[error("no message is stored at position {0}; it may have aged out")]
+    MessageNotFound(Position),
+    #[error("queue {queue_id} of topic {topic} has no offset {offset}")]
+    OffsetOutOfRange { topic: Name, queue_id: u32, offset: u64 },
+    #[error("topic {topic} accepts {} messages, not {}", accepted.name(), sent.name())]
+    WrongMessageType { topic: Name, accepted: MessageType, sent: MessageType },
+    #[error("the half message at position {position} has another {field}")]
+    TransactionMismatch { position: Position, field: &'static str },
+
+    #[error("no consumer of group {0} is online")]
+    GroupOffline(Name),
+    #[error(
+        "group {group} has no subscription to {topic}; all its members must subscribe to the same topics"
+    )]
+    SubscriptionMissing { group: Name, topic: Name },
+    #[error(
+        "the subscription of group {group} to {topic} is older than this pull; send a heartbeat"
+    )]
+    SubscriptionStale { group: Name, topic: Name },
+    #[error("the broker does not filter by SQL92; set enablePropertyFilter=true")]
+    SqlFiltersDisabled,
+
+    #[error("the disk is full: {0}")]
+    DiskFull(String),
+    #[error("{0}")]
+    Storage(String),
+    #[error("the broker is busy (an injected fault)")]
+    Busy,
+    #[error("the broker is stopped")]
+    Stopped,
+    /// An injected fault: the request took effect, and the protocol must never answer it.
+    #[error("the reply was lost (an injected fault)")]
+    NoReply,
+    /// An injected fault: the protocol must drop the connection instead of answering.
+    #[error("the connection was dropped (an injected fault)")]
+    Disconnect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Forbidden {
+    #[error("the broker may not be read; see brokerPermission")]
+    BrokerRead,
+    #[error("the broker may not be written to; see brokerPermission")]
+    BrokerWrite,
+    #[error("topic {0} may not be read; see mqadmin updateTopicPerm")]
+    TopicRead(Name),
+    #[error("sending to topic {0} is forbidden")]
+    TopicWrite(Name),
+    #[error("subscription group {0} is disabled; enable it with mqadmin updateSubGroup -s true")]
+    GroupDisabled(Name),
+    #[error("group {0} may not consume by broadcast; allow it with mqadmin updateSubGroup -d true")]
+    Broadcast(Name),
+    #[error("transactional messages are refused; see rejectTransactionMessage")]
+    Transactions,
+    #[error("recall is forbidden; set recallMessageEnable=true")]
+    Recall,
+    #[error("the request is refused (an injected fault)")]
+    Injected,
+}
+
+impl Error {
+    fn storage(is_full: bool, cause: impl ToString) -> Self {
+        match is_full {
+            true => Self::DiskFull(cause.to_string()),
+            false => Self::Storage(cause.to_string()),
+        }
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::storage(error.is_full(), error)
+    }
+}
+
+impl From<DbError> for Error {
+    fn from(error: DbError) -> Self {
+        Self::storage(error.is_full(), error)
+    }
+}
+
+impl From<MetaError> for Error {
+    fn from(error: MetaError) -> Self {
+        let text = error.to_string();
+        match error {
+            MetaError::InvalidName(name) => Self::InvalidName(name),
+            MetaError::SystemTopic(_) | MetaError::InvalidConfig(_) => Self::InvalidRequest(text),
+            MetaError::InvalidAttribute(_) => Self::InvalidAttribute(text),
+            MetaError::LimitReached { .. } => Self::LimitReached(text),
+            MetaError::Damaged { .. } => Self::Storage(text),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What consumers ask of a broker, and the comings and goings of all clients.
+
+use minimq_filter::Filter;
+use minimq_model::{Millis, Name};
+use minimq_store::Record;
+
+use super::Broker;
+use super::waiting::receiving;
+use crate::faults::Target;
+use crate::rules::pull::Pull;
+use crate::{
+    Fault, Heartbeat, Operation, PeerId, PopRequest, Popped, PullRequest, Pulled, Receipt,
+    ReceiptStatus, Result, SendBack, TopicQueue,
+};
+
+fn about<'a>(on: Operation, group: &'a str, topic: &'a str) -> Target<'a> {
+    Target { on, topic: Some(topic), group: Some(group) }
+}
+
+impl Broker {
+    pub async fn heartbeat(&self, heartbeat: Heartbeat) -> Result<()> {
+        let consumer_group = heartbeat.memberships.first().map(|membership| &membership.group);
+        let group = consumer_group.or(heartbeat.producer_groups.first()).map(|group| &**group);
+        let target = Target { on: Operation::Heartbeat, topic: None, group };
+        self.serve(target, |state, now| state.heartbeat(&heartbeat, now)).await
+    }
+
+    pub fn unregister(
+        &self,
+        peer: PeerId,
+        producer_group: Option<&str>,
+        consumer_group: Option<&Name>,
+    ) {
+        self.apply(|state, now| {
+            producer_group.inspect(|group| state.unregister_producer(peer, group));
+            consumer_group.inspect(|group| state.leave(peer, group, now));
+        });
+    }
+
+    pub fn disconnect(&self, peer: PeerId) {
+        self.apply(|state, now| state.disconnect(peer, now));
+    }
+
+    /// Whether consumers may use this filter here.
+    pub fn check_filter(&self, filter: &Filter) -> Result<()> {
+        self.apply(|state, _| state.check_filter(filter))
+    }
+
+    pub async fn pull(&self, request: PullRequest) -> Result<Pulled> {
+        let PullRequest { group, topic, queue_id, wait, .. } = &request;
+        let mut pull = Pull::new(&request);
+        let Pulled { outcome, messages, mut next_offset, range } = self
+            .poll((group, topic, Some(*queue_id)), *wait, |state, may_wait, now| {
+                state.pull(&mut pull, may_wait, now)
+            })
+            .await?;
+        let messages = Record::load_all(&messages)?;
+        if let Some(first) = messages.first().filter(|_| self.duplicates(group, topic)) {
+            next_offset = first.queue_offset;
+        }
+        Ok(Pulled { outcome, messages, next_offset, range })
+    }
+
+    /// Where `group` goes on in a queue. `None` leaves that to the consumer's own start rule.
+    /// With `guess`, a group without an offset starts at the beginning of a young queue.
+    pub fn resume_offset(
+        &self,
+        group: &Name,
+        topic: &Name,
+        queue_id: u32,
+        guess: bool,
+    ) -> Option<u64> {
+        self.apply(|state, _| state.resume_offset(group, topic, queue_id, guess))
+    }
+
+    pub async fn commit_offset(
+        &self,
+        group: &Name,
+        topic: &Name,
+        queue_id: u32,
+        offset: u64,
+    ) -> Result<()> {
+        let target = about(Operation::Ack, group, topic);
+        self.serve(target, |state, now| {
+            Ok(state.commit_offset(group, topic, queue_id, offset, now)?)
+        })
+        .await
+    }
+
+    /// `topic` is the one that the consumer says the message came from, for matching faults.
+    pub async fn send_back(&self, request: SendBack, topic: Option<&str>) -> Result<()> {
+        let target = Target { on: Operation::SendBack, topic, group: Some(&request.group) };
+        self.serve(target, |state, now| state.send_back(&request, now)).await
+    }
+
+    /// Takes or renews queue locks, and returns the queues that the client now holds.
+    pub fn lock(
+        &self,
+        group: &Name,
+        client_id: &Name,
+        peer: PeerId,
+        queues: Vec<TopicQueue>,
+    ) -> Vec<TopicQueue> {
+        self.apply(|state, now| state.lock(group, client_id, peer, queues, now))
+    }
+
+    pub fn unlock(&self, group: &Name, client_id: &str, queues: &[TopicQueue]) {
+        self.apply(|state, now| state.unlock(group, client_id, queues, now));
+    }
+
+    pub async fn pop(&self, request: PopRequest) -> Result<Popped> {
+        let PopRequest { group, topic, queue_id, wait, .. } = &request;
+        let Popped { messages, popped_at, remaining } = self
+            .poll((group, topic, *queue_id), *wait, |state, may_wait, now| {
+                state.pop(&request, may_wait, now)
+            })
+            .await?;
+        let (records, redeliveries): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+        let mut messages = Record::load_all(&records)?;
+        for (stored, redeliveries) in messages.iter_mut().zip(redeliveries) {
+            stored.message.reconsume_times =
+                stored.message.reconsume_times.saturating_add(redeliveries);
+        }
+        if !messages.is_empty() && self.duplicates(group, topic) {
+            messages.extend_from_within(..);
+        }
+        Ok(Popped { messages, popped_at, remaining })
+    }
+
+    pub async fn ack(&self, group: &Name, topic: &Name, receipt: Receipt) -> Result<ReceiptStatus> {
+        self.serve(about(Operation::Ack, group, topic), |state, now| {
+            Ok(state.ack(group, topic, receipt, now)?)
+        })
+        .await
+    }
+
+    /// Has a popped message come back after `span`, and returns its new receipt.
+    /// With `suspend`, the next delivery does not count as an attempt.
+    pub async fn change_invisible_time(
+        &self,
+        group: &Name,
+        topic: &Name,
+        receipt: Receipt,
+        span: Millis,
+        suspend: bool,
+    ) -> Result<(Receipt, ReceiptStatus)> {
+        let target = about(Operation::Ack, group, topic);
+        self.serve(target, |state, now| {
+            Ok(state.postpone((group, topic), receipt, span, suspend, now)?)
+        })
+        .await
+    }
+
+    /// Moves a popped message to the group's dead letters, which also acknowledges it.
+    pub async fn give_up(
+        &self,
+        group: &Name,
+        topic: &Name,
+        receipt: Receipt,
+    ) -> Result<ReceiptStatus> {
+        self.serve(about(Operation::SendBack, group, topic), |state, now| {
+            state.give_up(group, topic, receipt, now)
+        })
+        .await
+    }
+
+    /// Has a group's push consumers report their offsets now, for someone who waits for them.
+    pub fn prompt_commits(&self, group: &str) {
+        self.apply(|state, _| state.prompt_commits(group));
+    }
+
+    fn duplicates(&self, group: &str, topic: &str) -> bool {
+        self.take_fault(receiving(group, topic), |fault| fault == Fault::Duplicate).is_some()
+    }
+}

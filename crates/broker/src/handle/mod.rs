@@ -1,0 +1,241 @@
+//! The handle that protocols call: the lock, and everything that must happen outside it.
+
+mod admin;
+mod consume;
+mod produce;
+mod time;
+mod waiting;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use minimq_broker_meta::{MetaDb, Metadata};
+use minimq_model::settings::FlushMode;
+use minimq_model::{Millis, Name, wall_clock};
+use minimq_store::Store;
+use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::futures::Notified;
+use tokio::sync::{Notify, watch};
+
+pub use admin::{Query, QueryKey, TopicChange};
+
+use crate::faults::Target;
+use crate::rules::{Halt, Outcome};
+use crate::{Error, Fault, Faults, Forbidden, PeerId, Result, State};
+use admin::Writer;
+use waiting::Waiters;
+
+pub struct BrokerOptions {
+    pub cluster: Name,
+    pub name: Name,
+    /// Keys of the settings table with their values; of two for one key, the later counts.
+    pub settings: Vec<(String, String)>,
+    pub strict: bool,
+    pub time_scale: u32,
+    /// Without one, nothing touches the disk.
+    pub dir: Option<PathBuf>,
+    pub faults: Faults,
+}
+
+impl Default for BrokerOptions {
+    fn default() -> Self {
+        Self {
+            cluster: "DefaultCluster".into(),
+            name: "broker-a".into(),
+            settings: Vec::new(),
+            strict: false,
+            time_scale: 1,
+            dir: None,
+            faults: Faults::default(),
+        }
+    }
+}
+
+/// One broker. Clones share it.
+#[derive(Clone)]
+pub struct Broker(Arc<Shared>);
+
+struct Shared {
+    cluster: Name,
+    name: Name,
+    guarded: Mutex<Guarded>,
+    /// Taken before `guarded`, by whoever writes metadata.
+    writer: Mutex<Writer>,
+    faults: Faults,
+    running: watch::Sender<bool>,
+    /// Wakes the one sleeper, when something is due earlier than it knows.
+    alarm: Notify,
+    changed: Notify,
+    last_peer_id: AtomicU64,
+}
+
+struct Guarded {
+    state: State,
+    waiters: Waiters,
+    /// When the sleeper will wake by itself.
+    alarm_at: Option<Millis>,
+}
+
+impl Broker {
+    /// Opens the broker's data. Timers fire only while [`Broker::run`] is polled.
+    pub fn open(options: BrokerOptions) -> Result<Self> {
+        let (db, metadata, log) = match &options.dir {
+            None => (None, Metadata::default(), Store::in_memory()),
+            Some(dir) => {
+                let (db, stored) = MetaDb::open(&dir.join("meta"))?;
+                (Some(db), Metadata::load(stored)?, Store::open(&dir.join("log"))?)
+            }
+        };
+        let state = State::new(&options, metadata, log, wall_clock())?;
+        Ok(Self(Arc::new(Shared {
+            cluster: options.cluster,
+            name: options.name,
+            guarded: Mutex::new(Guarded { state, waiters: Waiters::default(), alarm_at: None }),
+            writer: Mutex::new(Writer::new(db)),
+            faults: options.faults,
+            running: watch::Sender::new(true),
+            alarm: Notify::new(),
+            changed: Notify::new(),
+            last_peer_id: AtomicU64::new(0),
+        })))
+    }
+
+    pub fn cluster(&self) -> &Name {
+        &self.0.cluster
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.0.name
+    }
+
+    /// Reads the state under the lock, so `read` should be brief.
+    pub fn inspect<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        read(&self.0.guarded.lock().state)
+    }
+
+    /// Completes after the next request or timer that may have changed the state.
+    pub fn changed(&self) -> Notified<'_> {
+        self.0.changed.notified()
+    }
+
+    /// Unique within this broker.
+    pub fn new_peer_id(&self) -> PeerId {
+        PeerId(self.0.last_peer_id.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Runs a rule under the lock, and carries out its effects.
+    fn apply<T>(&self, rule: impl FnOnce(&mut State, Millis) -> T) -> T {
+        self.apply_guarded(|guarded, now| rule(&mut guarded.state, now))
+    }
+
+    fn apply_guarded<T>(&self, rule: impl FnOnce(&mut Guarded, Millis) -> T) -> T {
+        let mut lock = self.0.guarded.lock();
+        let (guarded, now) = (&mut *lock, wall_clock());
+        let result = rule(guarded, now);
+        for wake in guarded.state.effects.wakes.drain(..) {
+            guarded.waiters.wake(&wake);
+        }
+        if let Some(due) = guarded.state.next_wake_up(now)
+            && guarded.alarm_at.is_none_or(|armed| due < armed)
+        {
+            guarded.alarm_at = Some(due);
+            self.0.alarm.notify_one();
+        }
+        let notices = std::mem::take(&mut guarded.state.effects.notices);
+        drop(lock);
+        for (peer, notice) in notices {
+            peer.link.notify(notice);
+        }
+        self.0.changed.notify_waiters();
+        result
+    }
+
+    /// Runs a rule to its end: creates the metadata that it needs and tries again, and syncs
+    /// what it wrote where the settings ask for that.
+    fn complete<T>(&self, mut rule: impl FnMut(&mut Guarded, Millis) -> Outcome<T>) -> Result<T> {
+        loop {
+            let (outcome, syncer) = self.apply_guarded(|guarded, now| {
+                let end = guarded.state.log().end();
+                let outcome = rule(guarded, now);
+                let log = guarded.state.log();
+                let must_sync =
+                    guarded.state.settings.flush_mode == FlushMode::Sync && log.end() != end;
+                (outcome, must_sync.then(|| log.syncer()))
+            });
+            if let Some(syncer) = syncer {
+                blocking(|| syncer.sync())?;
+            }
+            match outcome {
+                Ok(result) => return Ok(result),
+                Err(Halt::Refused(error)) => return Err(error),
+                Err(Halt::NeedsTopic(topic)) => {
+                    self.edit(|_, edit| match edit.topic(&topic.topic_name) {
+                        None => Ok(edit.update_topic(*topic)?),
+                        Some(_) => Ok(()),
+                    })?
+                }
+                Err(Halt::NeedsGroup(group)) => {
+                    self.edit(|_, edit| match edit.group(&group.group_name) {
+                        None => Ok(edit.update_group(*group)?),
+                        Some(_) => Ok(()),
+                    })?
+                }
+            }
+        }
+    }
+
+    /// The log syncs before it deletes a file, under the lock. After this, that costs nothing.
+    fn sync_before_dropping(&self) {
+        if let Some(syncer) =
+            self.inspect(|state| state.log().on_disk().then(|| state.log().syncer()))
+        {
+            // A failure comes up again in the log's own sync, and is reported there.
+            let _ = blocking(|| syncer.sync());
+        }
+    }
+
+    /// Serves a client's request, through the faults.
+    async fn serve<T>(
+        &self,
+        target: Target<'_>,
+        mut rule: impl FnMut(&mut State, Millis) -> Outcome<T>,
+    ) -> Result<T> {
+        let loses_reply = self.intercept(target).await?;
+        let result = self.complete(|guarded, now| rule(&mut guarded.state, now))?;
+        if loses_reply { Err(Error::NoReply) } else { Ok(result) }
+    }
+
+    /// Applies the fault that comes before a request, and says whether its reply is to be lost.
+    async fn intercept(&self, target: Target<'_>) -> Result<bool> {
+        if !self.is_running() {
+            return Err(Error::Stopped);
+        }
+        let alters_reply = |fault| {
+            matches!(fault, Fault::FlushDiskTimeout | Fault::SlaveNotAvailable | Fault::Duplicate)
+        };
+        match self.take_fault(target, |fault| !alters_reply(fault)) {
+            Some(Fault::Busy) => return Err(Error::Busy),
+            Some(Fault::Refused) => return Err(Forbidden::Injected.into()),
+            Some(Fault::DiskFull) => return Err(Error::DiskFull("an injected fault".into())),
+            Some(Fault::Disconnect) => return Err(Error::Disconnect),
+            Some(Fault::NoReply) => return Ok(true),
+            Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
+            Some(Fault::FlushDiskTimeout | Fault::SlaveNotAvailable | Fault::Duplicate) | None => {}
+        }
+        Ok(false)
+    }
+
+    fn take_fault(&self, target: Target, wanted: impl Fn(Fault) -> bool) -> Option<Fault> {
+        self.0.faults.take(self.name(), target, wanted)
+    }
+}
+
+/// Waits for a disk without holding up the other tasks of this thread.
+fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}

@@ -1,0 +1,57 @@
+//! What producers ask of a broker.
+
+use minimq_model::{Name, properties as key, wall_clock};
+
+use super::{Broker, blocking};
+use crate::faults::Target;
+use crate::{Durability, EndTransaction, Fault, Operation, Result, SendRequest, Sent};
+
+impl Broker {
+    pub async fn send(&self, mut request: SendRequest) -> Result<Sent> {
+        let topic = request.messages.first().map(|message| message.topic.clone());
+        let group = request.producer_group.clone();
+        let target =
+            Target { on: Operation::Send, topic: topic.as_deref(), group: group.as_deref() };
+        let mut sent = self.serve(target, |state, now| state.send(&mut request, now)).await?;
+        let is_doubt = |fault| matches!(fault, Fault::FlushDiskTimeout | Fault::SlaveNotAvailable);
+        sent.durability = match self.take_fault(target, is_doubt) {
+            Some(Fault::FlushDiskTimeout) => Durability::FlushDiskTimeout,
+            Some(_) => Durability::SlaveNotAvailable,
+            None => Durability::Stored,
+        };
+        Ok(sent)
+    }
+
+    /// A send by the broker's owner, such as a test's set-up: no fault applies to it.
+    pub fn send_directly(&self, mut request: SendRequest) -> Result<Sent> {
+        self.complete(|guarded, now| guarded.state.send(&mut request, now))
+    }
+
+    /// An id for a message that has none.
+    pub fn new_message_id(&self) -> String {
+        self.0.guarded.lock().state.generate_id(wall_clock())
+    }
+
+    pub async fn end_transaction(&self, end: EndTransaction) -> Result<()> {
+        let topic = self.inspect(|state| Some(state.log().held_at(end.position)?.topic.clone()));
+        let target = Target {
+            on: Operation::EndTransaction,
+            topic: topic.as_deref(),
+            group: end.producer_group.as_deref(),
+        };
+        self.serve(target, |state, now| Ok(state.end_transaction(&end, now)?)).await
+    }
+
+    /// Cancels a timer message, and returns its id.
+    pub fn recall(&self, topic: &Name, handle: &str) -> Result<String> {
+        let (id, due_at) = self.apply(|state, now| state.check_recall(topic, handle, now))?;
+        let search = self.inspect(|state| state.log().search(Some(topic), &id));
+        let mut records = blocking(|| search.run().collect::<Result<Vec<_>, _>>())?;
+        records.retain(|record| {
+            record.message.id() == Some(&id)
+                && record.message.properties.parsed(key::TIMER_OUT_MS) == Some(due_at)
+        });
+        self.complete(|guarded, now| Ok(guarded.state.recall(&records, now)?))?;
+        Ok(id)
+    }
+}

@@ -1,0 +1,91 @@
+//! The one sleeper, the clock, and stopping and starting.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use minimq_model::{Millis, wall_clock};
+use tokio::sync::watch;
+
+use super::Broker;
+use crate::Result;
+use crate::state::Wake;
+
+/// The runtime's timers stand still while a laptop sleeps, and the wall clock does not.
+const MAX_SLEEP_WITH_TIMERS: Millis = 10_000;
+
+impl Broker {
+    /// Fires timers and does the chores, for as long as it is polled.
+    pub async fn run(&self) -> Infallible {
+        let mut saving_fails = false;
+        loop {
+            if self.inspect(|state| state.chores.retention.is_some_and(|at| at <= wall_clock())) {
+                self.sync_before_dropping();
+            }
+            let (save_offsets, sleep) = self.apply_guarded(|guarded, now| {
+                let save_offsets = guarded.state.do_chores(now);
+                guarded.alarm_at = guarded.state.next_wake_up(now);
+                let limit = if guarded.state.stored.timers.is_empty() {
+                    Millis::MAX
+                } else {
+                    MAX_SLEEP_WITH_TIMERS
+                };
+                (save_offsets, guarded.alarm_at.map(|at| at.min(now.saturating_add(limit))))
+            });
+            if save_offsets {
+                let saved = self.save_offsets();
+                if let Err(error) = &saved
+                    && !saving_fails
+                {
+                    tracing::error!(
+                        "{}: cannot save consumer offsets, and will keep trying: {error}",
+                        self.name()
+                    );
+                }
+                saving_fails = saved.is_err();
+            }
+            let alarm = self.0.alarm.notified();
+            match sleep.map(|at| at - wall_clock()) {
+                None => alarm.await,
+                Some(..=0) => tokio::task::yield_now().await,
+                Some(span) => {
+                    drop(tokio::time::timeout(Duration::from_millis(span as u64), alarm).await)
+                }
+            }
+        }
+    }
+
+    /// Brings every deadline nearer by `span`, and returns once those that are due have fired.
+    pub fn advance(&self, span: Millis) -> Result<()> {
+        self.apply(|state, _| state.skip(span))?;
+        // At one instant, so that a timer which is set while others fire cannot come due, too.
+        let now = wall_clock();
+        while self.apply(|state, _| state.fire_timers(now)) {}
+        Ok(())
+    }
+
+    pub fn is_running(&self) -> bool {
+        *self.0.running.borrow()
+    }
+
+    /// Tells whoever owns the listeners and the registration when the broker stops and starts.
+    pub fn running(&self) -> watch::Receiver<bool> {
+        self.0.running.subscribe()
+    }
+
+    /// A stopped broker refuses clients and has forgotten them, and keeps its data.
+    pub fn set_running(&self, running: bool) {
+        if self.0.running.send_replace(running) == running {
+            return;
+        }
+        tracing::info!("{} is {}", self.name(), if running { "started" } else { "stopped" });
+        if !running {
+            self.apply(|state, now| state.expire_clients(Millis::MAX, now));
+        }
+        self.wake_polls();
+        self.announce_topics();
+    }
+
+    pub(crate) fn wake_polls(&self) {
+        self.apply(|state, _| state.effects.wakes.push(Wake::All));
+    }
+}

@@ -1,0 +1,108 @@
+//! What happened to messages, within a fixed memory budget.
+//!
+//! That a message was stored is known from the log, so a send records nothing here. One event
+//! covers a run of neighbouring offsets, so a pull records one, not one for each message.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use minimq_model::{Millis, Name, Position, StoredMessage};
+
+/// About 5 MiB when full. The oldest events make room.
+const CAPACITY: usize = 50_000;
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub at: Millis,
+    pub subject: Subject,
+    pub what: Happening,
+    pub client: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// Messages in a queue, as one group met them.
+    Queued { group: Name, topic: Name, queue_id: u32, offsets: Range<u64> },
+    /// A timer or a half message.
+    Held(Position),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Happening {
+    FilteredOut,
+    Delivered,
+    Acknowledged,
+    /// The group's offset moved past it, which is no proof that it was handled.
+    Committed,
+    /// The group started after it, or its offset was reset past it.
+    Skipped,
+    /// The consumer asked to get it again.
+    Retried,
+    DeadLettered,
+    Checked,
+    RolledBack,
+    Recalled,
+}
+
+#[derive(Default)]
+pub struct History {
+    events: VecDeque<Event>,
+    recorded: u64,
+}
+
+impl Subject {
+    pub(crate) fn queued(group: &Name, topic: &Name, queue_id: u32, offsets: Range<u64>) -> Self {
+        Self::Queued { group: group.clone(), topic: topic.clone(), queue_id, offsets }
+    }
+
+    /// Whether this is about `stored`, which must be in its queue for a `Queued` subject to count.
+    pub fn covers(&self, stored: &StoredMessage) -> bool {
+        match self {
+            Self::Held(position) => *position == stored.position,
+            Self::Queued { topic, queue_id, offsets, .. } => {
+                *queue_id == stored.queue_id
+                    && offsets.contains(&stored.queue_offset)
+                    && *topic == stored.message.topic
+            }
+        }
+    }
+}
+
+impl History {
+    /// Oldest first.
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
+        self.events.iter()
+    }
+
+    /// How many events were ever recorded, so that a reader can tell which are new.
+    pub fn recorded(&self) -> u64 {
+        self.recorded
+    }
+
+    pub(crate) fn record(
+        &mut self,
+        at: Millis,
+        subject: Subject,
+        what: Happening,
+        client: Option<Name>,
+    ) {
+        if matches!(&subject, Subject::Queued { offsets, .. } if offsets.is_empty()) {
+            return;
+        }
+        if self.events.len() == CAPACITY {
+            self.events.pop_front();
+        }
+        self.events.push_back(Event { at, subject, what, client });
+        self.recorded += 1;
+    }
+
+    /// Forgets one topic, or everything.
+    pub(crate) fn forget(&mut self, doomed: Option<&str>) {
+        match doomed {
+            None => self.events = VecDeque::new(),
+            Some(doomed) => self
+                .events
+                .retain(|event| !matches!(&event.subject, Subject::Queued { topic, .. } if **topic == *doomed)),
+        }
+    }
+}

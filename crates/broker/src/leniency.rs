@@ -1,0 +1,109 @@
+//! The one list of ways in which minimq departs from RocketMQ. Each use is recorded, and strict
+//! mode turns them all off.
+
+use std::collections::BTreeSet;
+
+use minimq_model::Name;
+
+use crate::State;
+
+/// Beyond this many uses nothing more is recorded.
+const MAX_RECORDED: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Leniency {
+    TopicOnRouteQuery,
+    ConsumerBeforeTopic,
+    AnyMessageType,
+    SqlFilters,
+    Recall,
+    Trace,
+    StartOfEmptyQueue,
+    EarlyRebalance,
+    EarlyUnlock,
+    PullAwaitsHeartbeat,
+    PromptTransactionCheck,
+}
+
+impl Leniency {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::TopicOnRouteQuery => "a gRPC client's route query creates a missing topic",
+            Self::ConsumerBeforeTopic => {
+                "a consumer gets a route for a topic that does not exist yet, and its pulls wait for it"
+            }
+            Self::AnyMessageType => {
+                "a topic without a declared message type accepts every type over gRPC"
+            }
+            Self::SqlFilters => "SQL92 filters work without enablePropertyFilter=true",
+            Self::Recall => "recall works without recallMessageEnable=true",
+            Self::Trace => "the trace topic exists without traceTopicEnable=true",
+            Self::StartOfEmptyQueue => {
+                "a new push consumer of an empty queue is told its start, so that it cannot skip a message sent meanwhile"
+            }
+            Self::EarlyRebalance => {
+                "consumers are told to rebalance when their topic appears, a queue is unlocked or their offset moved"
+            }
+            Self::EarlyUnlock => {
+                "the queue locks of a client are freed when it disconnects, not a minute later"
+            }
+            Self::PullAwaitsHeartbeat => {
+                "a pull that overtakes its heartbeat waits for it instead of failing"
+            }
+            Self::PromptTransactionCheck => {
+                "a half message is checked when it is due, not at the next scan"
+            }
+        }
+    }
+
+    /// The `mqadmin` arguments that make RocketMQ behave alike for `subject`, the topic or group
+    /// of a use. `None` where only a wait was removed. Names need no quoting but for `|`.
+    pub fn remedy(self, cluster: &str, subject: &str) -> Option<String> {
+        let setting = |key| Some(format!("updateBrokerConfig -c '{cluster}' -k {key} -v true"));
+        match self {
+            Self::TopicOnRouteQuery | Self::ConsumerBeforeTopic => {
+                Some(format!("updateTopic -c '{cluster}' -t '{subject}'"))
+            }
+            Self::AnyMessageType => {
+                let (topic, kind) = subject.split_once(' ')?;
+                Some(format!("updateTopic -c '{cluster}' -t '{topic}' -a +message.type={kind}"))
+            }
+            Self::SqlFilters => setting("enablePropertyFilter"),
+            Self::Recall => setting("recallMessageEnable"),
+            Self::Trace => setting("traceTopicEnable"),
+            Self::StartOfEmptyQueue
+            | Self::EarlyRebalance
+            | Self::EarlyUnlock
+            | Self::PullAwaitsHeartbeat
+            | Self::PromptTransactionCheck => None,
+        }
+    }
+}
+
+pub(crate) type LeniencyLog = BTreeSet<(Leniency, Name)>;
+
+impl State {
+    /// Each leniency that was used, with the topic or group that it was used for.
+    pub fn leniencies_used(&self) -> impl Iterator<Item = &(Leniency, Name)> {
+        self.leniencies.iter()
+    }
+
+    /// Whether the leniency may be used. If so, the use is recorded.
+    pub(crate) fn lenient(&mut self, leniency: Leniency, subject: &Name) -> bool {
+        if self.strict {
+            return false;
+        }
+        let is_new = self.leniencies.len() < MAX_RECORDED
+            && self.leniencies.insert((leniency, subject.clone()));
+        if is_new && let Some(remedy) = leniency.remedy(&self.cluster, subject) {
+            let (broker, what) = (&self.name, leniency.description());
+            tracing::warn!("{broker}: {what}; RocketMQ will need: mqadmin {remedy}");
+        }
+        true
+    }
+
+    /// Whether a feature is on that RocketMQ has off by default.
+    pub(crate) fn enabled(&mut self, setting: Option<bool>, leniency: Leniency) -> bool {
+        setting.unwrap_or_else(|| self.lenient(leniency, &self.cluster.clone()))
+    }
+}

@@ -1,0 +1,55 @@
+//! A connected client, as the rules see it.
+
+use std::any::Any;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use minimq_model::{Millis, Name, StoredMessage};
+
+/// A Remoting connection, or a gRPC client. The protocol makes one, passes it with each request,
+/// and calls [`Broker::disconnect`](crate::Broker::disconnect) when it is gone.
+pub struct Peer {
+    /// From [`Broker::new_peer_id`](crate::Broker::new_peer_id).
+    pub id: PeerId,
+    pub protocol: Protocol,
+    pub address: SocketAddr,
+    /// As Remoting spells it: `JAVA`, `GO`, …
+    pub language: Name,
+    /// RocketMQ's version ordinal.
+    pub version: i32,
+    pub link: Arc<dyn Link>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PeerId(pub(crate) u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Remoting,
+    Grpc,
+}
+
+/// The way back to a client. A protocol can downcast its own links, to relay other requests.
+pub trait Link: Any + Send + Sync {
+    /// Must not block. A notice that cannot be sent is dropped.
+    fn notify(&self, notice: Notice);
+}
+
+/// What a broker tells a client unasked.
+#[derive(Clone, Debug)]
+pub enum Notice {
+    Rebalance {
+        group: Name,
+    },
+    /// Asks a producer how the transaction of this half message ended.
+    CheckTransaction(StoredMessage),
+    /// Tells a consumer to go on from other offsets, given by queue.
+    ResetOffsets {
+        group: Name,
+        topic: Name,
+        timestamp: Millis,
+        offsets: Vec<(u32, u64)>,
+    },
+    /// The client was silent for too long and is forgotten: close its connection.
+    Expired,
+}

@@ -1,0 +1,317 @@
+//! Who is connected: producers, the members of each consumer group, and their subscriptions.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use minimq_filter::Filter;
+use minimq_model::{Millis, Name, names};
+
+use super::{Halt, Outcome};
+use crate::state::Wake;
+use crate::{Error, Leniency, Notice, Peer, PeerId, State};
+
+/// A Java consumer without a route fetches it during one rebalance and uses it in the next.
+const REBALANCES_FOR_NEW_TOPIC: [Millis; 3] = [10, 150, 1_200];
+
+pub struct Heartbeat {
+    pub peer: Arc<Peer>,
+    pub client_id: Name,
+    pub producer_groups: Vec<Name>,
+    pub memberships: Vec<Membership>,
+}
+
+pub struct Membership {
+    pub group: Name,
+    pub style: ConsumeStyle,
+    pub broadcast: bool,
+    /// The client's start rule by its Remoting name. The broker only shows it.
+    pub consume_from: Name,
+    /// `None` leaves them as they are.
+    pub subscriptions: Option<Vec<Subscription>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConsumeStyle {
+    /// The application asks for messages: pull, lite pull and simple consumers.
+    Pull,
+    /// A listener is called.
+    Push,
+    /// A listener is called, and the client pops.
+    Pop,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subscription {
+    pub topic: Name,
+    pub filter: Filter,
+    /// Of two subscriptions of a group to one topic, the higher version counts.
+    pub version: i64,
+}
+
+/// What is known of one peer.
+pub struct Session {
+    pub peer: Arc<Peer>,
+    /// Unknown until the first heartbeat.
+    pub client_id: Option<Name>,
+    pub last_seen: Millis,
+    pub producer_groups: BTreeSet<Name>,
+    /// The topics that it has sent to.
+    pub sends: BTreeSet<Name>,
+    /// The topics that it has read, by group.
+    pub reads: BTreeMap<Name, BTreeSet<Name>>,
+}
+
+/// A group that has members online.
+pub struct ConsumerGroup {
+    pub style: ConsumeStyle,
+    pub broadcast: bool,
+    pub consume_from: Name,
+    pub members: BTreeMap<PeerId, Member>,
+    /// What the broker filters by. Members that disagree overwrite each other, as in RocketMQ.
+    pub subscriptions: BTreeMap<Name, Subscription>,
+    /// Counts how often its held pulls were ended to make it commit.
+    pub(crate) prompts: u64,
+}
+
+pub struct Member {
+    pub peer: Arc<Peer>,
+    pub client_id: Name,
+    /// What this member itself asked for.
+    pub subscriptions: Vec<Subscription>,
+}
+
+impl State {
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> {
+        self.live.sessions.values()
+    }
+
+    pub fn session(&self, peer: PeerId) -> Option<&Session> {
+        self.live.sessions.get(&peer)
+    }
+
+    pub fn producers(&self, group: &str) -> impl Iterator<Item = &Session> {
+        self.sessions().filter(move |session| session.producer_groups.contains(group))
+    }
+
+    pub fn consumer_groups(&self) -> impl Iterator<Item = (&Name, &ConsumerGroup)> {
+        self.live.groups.iter()
+    }
+
+    pub fn consumer_group(&self, group: &str) -> Option<&ConsumerGroup> {
+        self.live.groups.get(group)
+    }
+
+    pub fn subscription(&self, group: &str, topic: &str) -> Option<&Subscription> {
+        self.consumer_group(group)?.subscriptions.get(topic)
+    }
+
+    pub(crate) fn client_id(&self, peer: Option<PeerId>) -> Option<Name> {
+        self.session(peer?)?.client_id.clone()
+    }
+
+    pub(crate) fn heartbeat(&mut self, heartbeat: &Heartbeat, now: Millis) -> Outcome<()> {
+        let mut admitted = Vec::new();
+        for membership in &heartbeat.memberships {
+            let retry_queues = match self.need_group(&membership.group) {
+                Ok(config) => u32::try_from(config.retry_queue_nums).unwrap_or(0),
+                // The heartbeat still succeeds; the client learns of it when it pulls.
+                Err(Halt::Refused(Error::GroupNotFound(_) | Error::InvalidName(_))) => continue,
+                Err(halt) => return Err(halt),
+            };
+            self.need_topic(&names::retry_topic(&membership.group), retry_queues)?;
+            admitted.push(membership);
+        }
+        let session = self.touch(&heartbeat.peer, now);
+        session.client_id = Some(heartbeat.client_id.clone());
+        session.producer_groups.extend(heartbeat.producer_groups.iter().cloned());
+        for membership in admitted {
+            self.join(heartbeat, membership);
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, heartbeat: &Heartbeat, membership: &Membership) {
+        let Membership { group: name, style, broadcast, consume_from, subscriptions } = membership;
+        let group = self.live.groups.entry(name.clone()).or_insert_with(|| ConsumerGroup {
+            style: *style,
+            broadcast: *broadcast,
+            consume_from: consume_from.clone(),
+            members: BTreeMap::new(),
+            subscriptions: BTreeMap::new(),
+            prompts: 0,
+        });
+        (group.style, group.broadcast, group.consume_from) =
+            (*style, *broadcast, consume_from.clone());
+
+        let Heartbeat { peer, client_id, .. } = heartbeat;
+        let mut changed = !group.members.contains_key(&peer.id);
+        if changed {
+            tracing::info!("{}: consumer {client_id:?} joined group {name}", self.name);
+        }
+        let new = || Member {
+            peer: peer.clone(),
+            client_id: client_id.clone(),
+            subscriptions: Vec::new(),
+        };
+        let member = group.members.entry(peer.id).or_insert_with(new);
+        member.client_id = client_id.clone();
+        if let Some(subscriptions) = subscriptions {
+            member.subscriptions.clone_from(subscriptions);
+            changed |= group.subscribe(subscriptions, &mut self.effects.wakes);
+        }
+        if changed {
+            self.tell_members_changed(name);
+        }
+    }
+
+    /// A producer's first heartbeat may come long after its first half message, so sends count.
+    pub(crate) fn note_send(
+        &mut self,
+        peer: &Arc<Peer>,
+        group: Option<&Name>,
+        topic: &Name,
+        now: Millis,
+    ) {
+        let session = self.touch(peer, now);
+        session.producer_groups.extend(group.cloned());
+        session.sends.insert(topic.clone());
+    }
+
+    /// Returns the reader's client id.
+    pub(crate) fn note_read(
+        &mut self,
+        peer: Option<&Arc<Peer>>,
+        group: &Name,
+        topic: &Name,
+        now: Millis,
+    ) -> Option<Name> {
+        let session = self.touch(peer?, now);
+        session.reads.entry(group.clone()).or_default().insert(topic.clone());
+        session.client_id.clone()
+    }
+
+    fn touch(&mut self, peer: &Arc<Peer>, now: Millis) -> &mut Session {
+        self.chores.expiry.get_or_insert(now + self.settings.client_timeout);
+        let session = self.live.sessions.entry(peer.id).or_insert_with(|| Session {
+            peer: peer.clone(),
+            client_id: None,
+            last_seen: now,
+            producer_groups: BTreeSet::new(),
+            sends: BTreeSet::new(),
+            reads: BTreeMap::new(),
+        });
+        session.last_seen = now;
+        session
+    }
+
+    pub(crate) fn unregister_producer(&mut self, peer: PeerId, group: &str) {
+        if let Some(session) = self.live.sessions.get_mut(&peer) {
+            session.producer_groups.remove(group);
+        }
+    }
+
+    pub(crate) fn leave(&mut self, peer: PeerId, name: &Name, now: Millis) {
+        if let Some(session) = self.live.sessions.get_mut(&peer) {
+            session.reads.remove(name);
+        }
+        let Entry::Occupied(mut group) = self.live.groups.entry(name.clone()) else { return };
+        let Some(member) = group.get_mut().members.remove(&peer) else { return };
+        if group.get().members.is_empty() {
+            group.remove();
+        }
+        tracing::info!("{}: consumer {:?} left group {name}", self.name, member.client_id);
+        self.release_renewals(name, &member.client_id, now);
+        self.tell_members_changed(name);
+    }
+
+    pub(crate) fn disconnect(&mut self, peer: PeerId, now: Millis) {
+        self.release_locks(peer, now);
+        if self.live.sessions.remove(&peer).is_none() {
+            return;
+        }
+        self.drop_cursors(peer);
+        let groups = self.consumer_groups().filter(|(_, group)| group.members.contains_key(&peer));
+        for group in groups.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.leave(peer, &group, now);
+        }
+        if self.live.sessions.is_empty() {
+            self.chores.expiry = None;
+        }
+    }
+
+    /// Drops the clients that have been silent since `since`.
+    pub(crate) fn expire_clients(&mut self, since: Millis, now: Millis) {
+        let silent = self.sessions().filter(|session| session.last_seen <= since);
+        for peer in silent.map(|session| session.peer.clone()).collect::<Vec<_>>() {
+            self.disconnect(peer.id, now);
+            self.effects.notices.push((peer, Notice::Expired));
+        }
+        let oldest = self.sessions().map(|session| session.last_seen).min();
+        self.chores.expiry = oldest.map(|seen| seen + self.settings.client_timeout);
+    }
+
+    /// Ends the held pulls of a push consumer group. The pulls that follow carry its offsets,
+    /// which it would otherwise report seconds later.
+    pub(crate) fn prompt_commits(&mut self, group: &str) {
+        if let Some(group) =
+            self.live.groups.get_mut(group).filter(|group| group.style == ConsumeStyle::Push)
+        {
+            group.prompts += 1;
+            self.effects.wakes.extend(group.subscriptions.keys().cloned().map(Wake::Topic));
+        }
+    }
+
+    /// Lets the consumers that were started before `topic` find it.
+    pub(crate) fn announce_topic(&mut self, topic: &Name, now: Millis) {
+        let mut groups = self
+            .consumer_groups()
+            .filter(|(_, group)| group.subscriptions.contains_key(topic))
+            .map(|(name, _)| name.clone())
+            .collect::<Vec<_>>();
+        // A retry topic is created by the heartbeat that its group is about to join with.
+        groups.extend(names::group_of_retry_topic(topic).map(Name::from));
+        for group in groups {
+            self.rebalance_later(&group, &REBALANCES_FOR_NEW_TOPIC, now);
+        }
+    }
+
+    /// Sends rebalance notices that RocketMQ would not, each after its delay.
+    pub(crate) fn rebalance_later(&mut self, group: &Name, delays: &[Millis], now: Millis) {
+        if self.lenient(Leniency::EarlyRebalance, group) {
+            self.chores.rebalances.extend(delays.iter().map(|delay| (now + delay, group.clone())));
+        }
+    }
+
+    pub(crate) fn tell_members_changed(&mut self, name: &Name) {
+        let wanted = self.group(name).is_ok_and(|config| config.notify_consumer_ids_changed_enable);
+        if let Some(group) =
+            self.live.groups.get(name).filter(|_| wanted && self.settings.rebalance_notices)
+        {
+            let notice =
+                |member: &Member| (member.peer.clone(), Notice::Rebalance { group: name.clone() });
+            self.effects.notices.extend(group.members.values().map(notice));
+        }
+    }
+}
+
+impl ConsumerGroup {
+    /// Takes one member's subscriptions for the group's, and says whether its topics changed.
+    fn subscribe(&mut self, latest: &[Subscription], wakes: &mut Vec<Wake>) -> bool {
+        let topics: BTreeSet<&Name> =
+            latest.iter().map(|subscription| &subscription.topic).collect();
+        let changed = !self.subscriptions.keys().eq(topics.iter().copied());
+        self.subscriptions.retain(|topic, _| topics.contains(topic));
+        for subscription in latest {
+            if self
+                .subscriptions
+                .get(&subscription.topic)
+                .is_none_or(|old| subscription.version > old.version)
+            {
+                self.subscriptions.insert(subscription.topic.clone(), subscription.clone());
+                wakes.push(Wake::Topic(subscription.topic.clone()));
+            }
+        }
+        changed
+    }
+}

@@ -1,0 +1,150 @@
+//! Choosing the next messages of a queue that pass a filter: the read that pull and pop share.
+
+use minimq_filter::Filter;
+use minimq_model::{Millis, Name, Permission};
+use minimq_store::{Record, Slot, tag_hash};
+
+use super::Outcome;
+use crate::{Error, Forbidden, Happening, Leniency, Result, State, Subject, Traffic};
+
+/// One step looks at no more slots than this, and reads no more bytes to filter them.
+const STEP_SLOTS: usize = 16_000;
+const STEP_BYTES: u64 = 1 << 20;
+
+/// One group reading one queue.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub group: &'a Name,
+    pub topic: &'a Name,
+    pub queue_id: u32,
+    pub client: Option<&'a Name>,
+}
+
+impl Reading<'_> {
+    pub fn subject(&self, offsets: std::ops::Range<u64>) -> Subject {
+        Subject::queued(self.group, self.topic, self.queue_id, offsets)
+    }
+}
+
+/// The messages chosen for one reply. Their bodies are read outside the lock.
+pub(crate) struct Selection {
+    pub records: Vec<Record>,
+    max_messages: usize,
+    max_bytes: u64,
+    bytes: u64,
+    bytes_filtered: u64,
+}
+
+impl Selection {
+    pub fn new(max_messages: usize, max_bytes: u64) -> Self {
+        Self { records: Vec::new(), max_messages, max_bytes, bytes: 0, bytes_filtered: 0 }
+    }
+
+    /// A first message always fits, however large.
+    pub fn has_room_for(&self, slot: &Slot) -> bool {
+        self.records.is_empty()
+            || self.records.len() < self.max_messages
+                && self.bytes + u64::from(slot.size) <= self.max_bytes
+    }
+
+    pub fn push(&mut self, slot: &Slot, record: Record) {
+        self.bytes += u64::from(slot.size);
+        self.records.push(record);
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        Traffic { requests: 1, messages: self.records.len() as u64, bytes: self.bytes }
+    }
+}
+
+pub(crate) struct Scan {
+    /// The offsets that were added to the selection.
+    pub chosen: Vec<u64>,
+    /// After the last one looked at.
+    pub next: u64,
+}
+
+impl State {
+    /// The refusals that come before any read.
+    pub(crate) fn check_reader(&self, group: &Name) -> Outcome<()> {
+        if !self.settings.permission.allows(Permission::READ) {
+            return Err(Forbidden::BrokerRead.into());
+        }
+        match self.need_group(group)?.consume_enable {
+            true => Ok(()),
+            false => Err(Forbidden::GroupDisabled(group.clone()).into()),
+        }
+    }
+
+    /// How many queues of the topic can be read, one of which must be `queue_id`.
+    pub(crate) fn readable_queues(&self, topic: &Name, queue_id: Option<u32>) -> Result<u32> {
+        let config = self.topic(topic)?;
+        let count = config.read_queue_nums;
+        match queue_id {
+            _ if !config.perm.allows(Permission::READ) => {
+                Err(Forbidden::TopicRead(topic.clone()).into())
+            }
+            Some(queue_id) if queue_id >= count => {
+                Err(Error::QueueNotFound { topic: topic.clone(), queue_id, count })
+            }
+            _ => Ok(count),
+        }
+    }
+
+    pub(crate) fn check_filter(&mut self, filter: &Filter) -> Result<()> {
+        match !filter.is_sql() || self.enabled(self.settings.sql_filters, Leniency::SqlFilters) {
+            true => Ok(()),
+            false => Err(Error::SqlFiltersDisabled),
+        }
+    }
+
+    /// Adds matching messages from offset `from` on, and records what became of each.
+    pub(crate) fn scan(
+        &mut self,
+        reading: Reading,
+        from: u64,
+        filter: &Filter,
+        selection: &mut Selection,
+        now: Millis,
+    ) -> Result<Scan> {
+        let log = &self.stored.log;
+        let tag_hashes: Option<Vec<u32>> =
+            filter.tag_list().map(|tags| tags.iter().map(|tag| tag_hash(Some(tag))).collect());
+        let mut scan = Scan { chosen: Vec::new(), next: from };
+        for slot in log.slots(reading.topic, reading.queue_id, from).take(STEP_SLOTS) {
+            if !selection.has_room_for(&slot) || selection.bytes_filtered > STEP_BYTES {
+                break;
+            }
+            scan.next = slot.offset + 1;
+            // A hash can only rule a message out; the text decides.
+            if tag_hashes.as_ref().is_some_and(|hashes| !hashes.contains(&slot.tag_hash)) {
+                continue;
+            }
+            let record = log.record(&slot).ok_or(Error::MessageNotFound(slot.position))?;
+            if !filter.matches_all() {
+                selection.bytes_filtered += u64::from(slot.size);
+                if !filter.matches(&record.load()?.message.properties) {
+                    continue;
+                }
+            }
+            selection.push(&slot, record);
+            scan.chosen.push(slot.offset);
+        }
+        self.record_scan(reading, from, &scan, now);
+        Ok(scan)
+    }
+
+    fn record_scan(&mut self, reading: Reading, from: u64, scan: &Scan, now: Millis) {
+        let mut record = |offsets, what| {
+            self.history.record(now, reading.subject(offsets), what, reading.client.cloned());
+        };
+        let mut passed = from;
+        for run in scan.chosen.chunk_by(|a, b| a + 1 == *b) {
+            let delivered = run[0]..run[0] + run.len() as u64;
+            record(passed..delivered.start, Happening::FilteredOut);
+            passed = delivered.end;
+            record(delivered, Happening::Delivered);
+        }
+        record(passed..scan.next, Happening::FilteredOut);
+    }
+}

@@ -1,0 +1,297 @@
+//! Stored offsets: committing, where a new group starts, resets, and progress.
+
+use std::collections::BTreeSet;
+
+use minimq_broker_meta::Progress;
+use minimq_model::{Millis, Name};
+use minimq_store::QueueRange;
+
+use super::filter::Reading;
+use crate::state::Wake;
+use crate::{
+    ConsumeStyle, Error, Happening, Leniency, Notice, Peer, PeerId, Result, State, Subject,
+};
+
+/// How far a queue has been handed out to a group since the broker started.
+#[derive(Default)]
+pub(crate) struct Cursor {
+    next: u64,
+    reader: Option<PeerId>,
+    /// A reset that the pulling consumer does not know of yet. Its commits are ignored until then.
+    pub reset_to: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetTarget {
+    /// The first message stored at or after this time.
+    Time(Millis),
+    Offset(u64),
+    End,
+}
+
+/// One group's place in one queue.
+#[derive(Clone, Debug)]
+pub struct QueueProgress {
+    pub queue_id: u32,
+    pub range: QueueRange,
+    /// The group is done with every message below this.
+    pub committed: Option<u64>,
+    /// The messages below this have been handed out.
+    pub delivered: u64,
+    /// Popped and not acknowledged.
+    pub in_flight: usize,
+    /// When the message before `committed` was stored.
+    pub last_stored_at: Option<Millis>,
+    /// The connected client that read the queue last.
+    pub reader: Option<PeerId>,
+}
+
+impl State {
+    /// The topics that a group has offsets for, subscribes to, or is reading.
+    pub fn topics_of_group(&self, group: &str) -> BTreeSet<Name> {
+        let stored = self.stored.meta.offsets.of_group(group).map(|(topic, ..)| topic);
+        let subscribed =
+            self.consumer_group(group).into_iter().flat_map(|group| group.subscriptions.keys());
+        let read = self.sessions().filter_map(|session| session.reads.get(group)).flatten();
+        stored.chain(subscribed).chain(read).cloned().collect()
+    }
+
+    /// The groups that have offsets for a topic, subscribe to it, or are reading it.
+    pub fn groups_of_topic(&self, topic: &str) -> BTreeSet<Name> {
+        let stored = self.stored.meta.offsets.groups_of_topic(topic);
+        let subscribed =
+            self.consumer_groups().filter(|(_, group)| group.subscriptions.contains_key(topic));
+        let reading = self
+            .sessions()
+            .flat_map(|session| &session.reads)
+            .filter(|(_, topics)| topics.contains(topic));
+        stored
+            .chain(subscribed.map(|(name, _)| name))
+            .chain(reading.map(|(name, _)| name))
+            .cloned()
+            .collect()
+    }
+
+    /// One for each readable queue; none for a missing topic.
+    pub fn progress(&self, group: &Name, topic: &Name) -> Vec<QueueProgress> {
+        let count = self.stored.meta.topics.get(topic).map_or(0, |config| config.read_queue_nums);
+        let of_queue = |queue_id| {
+            let stored = self.stored.meta.offsets.get(group, topic, queue_id);
+            let cursor = self.live.cursors.get(&(group.clone(), topic.clone(), queue_id));
+            let committed = stored.map(Progress::committed);
+            let last = committed.and_then(|offset| offset.checked_sub(1));
+            QueueProgress {
+                queue_id,
+                range: self.log().range(topic, queue_id),
+                committed,
+                delivered: stored.map_or(0, |it| it.offset).max(cursor.map_or(0, |it| it.next)),
+                in_flight: stored.map_or(0, |it| it.in_flight.len()),
+                last_stored_at: last.and_then(|offset| self.stored_at(topic, queue_id, offset)),
+                reader: cursor
+                    .and_then(|it| it.reader)
+                    .filter(|peer| self.live.sessions.contains_key(peer)),
+            }
+        };
+        (0..count).map(of_queue).collect()
+    }
+
+    /// When the message at `offset` was stored, if it is still there.
+    pub fn stored_at(&self, topic: &str, queue_id: u32, offset: u64) -> Option<Millis> {
+        let slot = self.log().slots(topic, queue_id, offset).next()?;
+        (slot.offset == offset).then_some(slot.stored_at)
+    }
+
+    /// Where a consumer goes on. `None` leaves that to its own start rule.
+    pub(crate) fn resume_offset(
+        &mut self,
+        group: &Name,
+        topic: &Name,
+        queue_id: u32,
+        guess: bool,
+    ) -> Option<u64> {
+        if let Some(progress) = self.stored.meta.offsets.get(group, topic, queue_id) {
+            return Some(progress.committed());
+        }
+        let range = self.log().range(topic, queue_id);
+        if !guess || range.min != range.origin {
+            return None;
+        }
+        // RocketMQ starts a new group at the first message while that is still in memory, whatever
+        // the consumer's own rule says. On a laptop it always is.
+        let pushes =
+            self.consumer_group(group).is_some_and(|group| group.style != ConsumeStyle::Pull);
+        (range.max > range.min || pushes && self.lenient(Leniency::StartOfEmptyQueue, group))
+            .then_some(range.min)
+    }
+
+    pub(crate) fn commit_offset(
+        &mut self,
+        group: &Name,
+        topic: &Name,
+        queue_id: u32,
+        offset: u64,
+        now: Millis,
+    ) -> Result<()> {
+        self.group(group)?;
+        if !self.awaits_topic(group, topic) {
+            let count = self.topic(topic)?.queue_count();
+            // Consumers go on committing for a queue that the topic no longer has.
+            if queue_id < count || self.log().range(topic, queue_id).max > 0 {
+                self.store_offset(group, topic, queue_id, offset, now);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn store_offset(
+        &mut self,
+        group: &Name,
+        topic: &Name,
+        queue_id: u32,
+        offset: u64,
+        now: Millis,
+    ) {
+        let cursor = self.live.cursors.get(&(group.clone(), topic.clone(), queue_id));
+        let range = self.log().range(topic, queue_id);
+        let is_from_before_purge = range.origin > 0 && offset <= range.origin;
+        let stored = self.stored.meta.offsets.get(group, topic, queue_id);
+        if cursor.is_some_and(|cursor| cursor.reset_to.is_some())
+            || !self.has_topic(topic)
+            || is_from_before_purge && stored.is_none()
+            || stored == Some(&Progress::at(offset))
+        {
+            return;
+        }
+        self.set_offset(
+            Reading { group, topic, queue_id, client: None },
+            offset.max(range.origin),
+            Happening::Committed,
+            now,
+        );
+    }
+
+    fn set_offset(&mut self, queue: Reading, offset: u64, what: Happening, now: Millis) {
+        let Reading { group, topic, queue_id, .. } = queue;
+        let range = self.log().range(topic, queue_id);
+        let before = std::mem::replace(
+            self.stored.meta.offsets.entry(group, topic, queue_id),
+            Progress::at(offset),
+        );
+        let passed = before.committed().max(range.min)..offset.min(range.max);
+        self.history.record(now, Subject::queued(group, topic, queue_id, passed), what, None);
+    }
+
+    /// Moves a group in one queue of a topic, or in all. Returns the new offset of each.
+    pub(crate) fn reset_offsets(
+        &mut self,
+        (group, topic): (&Name, &Name),
+        queue_id: Option<u32>,
+        target: OffsetTarget,
+        now: Millis,
+    ) -> Result<Vec<(u32, u64)>> {
+        let offsets = self.target_offsets(group, topic, queue_id, target)?;
+        for &(queue_id, offset) in &offsets {
+            self.set_offset(
+                Reading { group, topic, queue_id, client: None },
+                offset,
+                Happening::Skipped,
+                now,
+            );
+            if let Some(cursor) =
+                self.live.cursors.get_mut(&(group.clone(), topic.clone(), queue_id))
+            {
+                cursor.next = offset;
+                let is_connected =
+                    cursor.reader.is_some_and(|peer| self.live.sessions.contains_key(&peer));
+                cursor.reset_to = is_connected.then_some(offset);
+            }
+        }
+        self.effects.wakes.push(Wake::Topic(topic.clone()));
+        tracing::info!(
+            "{}: reset the offsets of group {group} in {topic} to {target:?}",
+            self.name
+        );
+        Ok(offsets)
+    }
+
+    /// The older way to reset: the consumers are told, and commit the offsets themselves.
+    /// Without `force`, no offset moves forward.
+    pub(crate) fn ask_to_reset(
+        &mut self,
+        group: &Name,
+        topic: &Name,
+        target: OffsetTarget,
+        force: bool,
+    ) -> Result<Vec<(u32, u64)>> {
+        let mut offsets = self.target_offsets(group, topic, None, target)?;
+        for (queue_id, offset) in offsets.iter_mut().filter(|_| !force) {
+            let stored = self.stored.meta.offsets.get(group, topic, *queue_id);
+            *offset = stored.map_or(*offset, |stored| stored.committed().min(*offset));
+        }
+        let members =
+            &self.live.groups.get(group).ok_or_else(|| Error::GroupOffline(group.clone()))?.members;
+        let timestamp = if let OffsetTarget::Time(time) = target { time } else { -1 };
+        let notice = Notice::ResetOffsets {
+            group: group.clone(),
+            topic: topic.clone(),
+            timestamp,
+            offsets: offsets.clone(),
+        };
+        self.effects
+            .notices
+            .extend(members.values().map(|member| (member.peer.clone(), notice.clone())));
+        Ok(offsets)
+    }
+
+    fn target_offsets(
+        &self,
+        group: &str,
+        topic: &Name,
+        queue_id: Option<u32>,
+        target: OffsetTarget,
+    ) -> Result<Vec<(u32, u64)>> {
+        let count = self.topic(topic)?.read_queue_nums;
+        self.group(group)?;
+        let queues = match queue_id {
+            Some(queue_id) if queue_id >= count => {
+                return Err(Error::QueueNotFound { topic: topic.clone(), queue_id, count });
+            }
+            Some(queue_id) => queue_id..queue_id + 1,
+            None => 0..count,
+        };
+        let offset_in = |queue_id| {
+            let range = self.log().range(topic, queue_id);
+            match target {
+                OffsetTarget::Time(time) => Ok(self.log().offset_at_time(topic, queue_id, time)),
+                OffsetTarget::End => Ok(range.max),
+                OffsetTarget::Offset(offset) if (range.min..=range.max).contains(&offset) => {
+                    Ok(offset)
+                }
+                OffsetTarget::Offset(offset) => {
+                    Err(Error::OffsetOutOfRange { topic: topic.clone(), queue_id, offset })
+                }
+            }
+        };
+        queues.map(|queue_id| Ok((queue_id, offset_in(queue_id)?))).collect()
+    }
+
+    pub(crate) fn move_cursor(&mut self, queue: Reading, reader: Option<&Peer>, next: u64) {
+        let key = (queue.group.clone(), queue.topic.clone(), queue.queue_id);
+        self.live
+            .cursors
+            .insert(key, Cursor { next, reader: reader.map(|peer| peer.id), reset_to: None });
+    }
+
+    pub(crate) fn take_pending_reset(&mut self, queue: Reading) -> Option<u64> {
+        self.live
+            .cursors
+            .get_mut(&(queue.group.clone(), queue.topic.clone(), queue.queue_id))?
+            .reset_to
+            .take()
+    }
+
+    /// Forgets where a client was, once it is gone.
+    pub(crate) fn drop_cursors(&mut self, peer: PeerId) {
+        self.live.cursors.retain(|_, cursor| cursor.reader != Some(peer));
+    }
+}

@@ -1,0 +1,97 @@
+//! Queue locks, with which ordered consumers make sure that a queue has one reader.
+//! As in RocketMQ they are advice: pulls do not check them.
+
+use minimq_model::{Millis, Name};
+
+use crate::{Leniency, PeerId, State};
+
+/// Clients renew every 20 s.
+const LEASE: Millis = 60_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TopicQueue {
+    pub topic: Name,
+    pub queue_id: u32,
+}
+
+pub(crate) struct Lock {
+    client: Name,
+    peer: PeerId,
+    until: Millis,
+    /// Whether another client was refused, and waits for its next rebalance to ask again.
+    contested: bool,
+}
+
+impl State {
+    /// The id of the client that holds a queue for `group`.
+    pub fn lock_holder(&self, group: &str, queue: &TopicQueue, now: Millis) -> Option<&Name> {
+        let lock = self.live.locks.get(group)?.get(queue)?;
+        (lock.until > now).then_some(&lock.client)
+    }
+
+    pub fn holds_locks(&self, group: &str, now: Millis) -> bool {
+        self.live.locks.get(group).is_some_and(|locks| locks.values().any(|lock| lock.until > now))
+    }
+
+    /// Takes or renews locks, and returns the queues that the client now holds.
+    pub(crate) fn lock(
+        &mut self,
+        group: &Name,
+        client: &Name,
+        peer: PeerId,
+        mut queues: Vec<TopicQueue>,
+        now: Millis,
+    ) -> Vec<TopicQueue> {
+        let locks = self.live.locks.entry(group.clone()).or_default();
+        queues.retain(|queue| match locks.get_mut(queue) {
+            Some(lock) if lock.client != *client && lock.until > now => {
+                lock.contested = true;
+                false
+            }
+            held => {
+                let contested = held.is_some_and(|lock| lock.contested && lock.client == *client);
+                locks.insert(
+                    queue.clone(),
+                    Lock { client: client.clone(), peer, until: now + LEASE, contested },
+                );
+                true
+            }
+        });
+        queues
+    }
+
+    pub(crate) fn unlock(
+        &mut self,
+        group: &Name,
+        client: &str,
+        queues: &[TopicQueue],
+        now: Millis,
+    ) {
+        let Some(locks) = self.live.locks.get_mut(group) else { return };
+        let mut contested = false;
+        for queue in queues {
+            if locks.get(queue).is_some_and(|lock| *lock.client == *client) {
+                contested |= locks.remove(queue).is_some_and(|lock| lock.contested);
+            }
+        }
+        if contested {
+            self.rebalance_later(group, &[0], now);
+        }
+    }
+
+    /// Frees the locks of a client that is gone, and forgets all whose lease is over.
+    pub(crate) fn release_locks(&mut self, peer: PeerId, now: Millis) {
+        let holds_any =
+            |group: &&Name| self.live.locks[*group].values().any(|lock| lock.peer == peer);
+        let mut groups: Vec<Name> = self.live.locks.keys().filter(holds_any).cloned().collect();
+        groups.retain(|group| self.lenient(Leniency::EarlyUnlock, group));
+        self.live.locks.retain(|group, locks| {
+            let released = groups.contains(group);
+            locks.retain(|_, lock| lock.until > now && !(released && lock.peer == peer));
+            !locks.is_empty()
+        });
+        for group in groups {
+            self.rebalance_later(&group, &[0], now);
+        }
+    }
+}

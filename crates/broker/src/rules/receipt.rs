@@ -1,0 +1,218 @@
+//! What becomes of a popped message: it is acknowledged, postponed, given up or released.
+
+use minimq_broker_meta::{InFlight, InFlightSet};
+use minimq_model::{Millis, Name, StoredMessage};
+
+use super::Outcome;
+use super::filter::Reading;
+use crate::state::Wake;
+use crate::{Error, Happening, Result, State};
+
+/// Lets the last acks of a departing client arrive.
+const RELEASE_GRACE: Millis = 1_000;
+/// How long a renewed message stays hidden once renewals have stopped.
+const RENEWAL_PERIOD: Millis = 60_000;
+
+/// Names one delivery of one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub queue_id: u32,
+    pub offset: u64,
+    /// About the wall time of the delivery.
+    pub issued_at: Millis,
+}
+
+/// A request with a receipt that is not `Valid` changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReceiptStatus {
+    Valid,
+    /// The message has come back, or has a newer receipt.
+    Expired,
+    /// The message was acknowledged before, or purged.
+    Settled,
+}
+
+impl State {
+    pub(crate) fn ack(
+        &mut self,
+        group: &Name,
+        topic: &Name,
+        receipt: Receipt,
+        now: Millis,
+    ) -> Result<ReceiptStatus> {
+        let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
+        let status = self.receipt_status(queue, receipt, now)?;
+        if status == ReceiptStatus::Valid {
+            let holder = self.settle(queue, receipt.offset).and_then(|entry| entry.holder);
+            self.history.record(
+                now,
+                queue.subject(receipt.offset..receipt.offset + 1),
+                Happening::Acknowledged,
+                holder,
+            );
+        }
+        Ok(status)
+    }
+
+    /// Has the message come back after `span`. With `suspend`, that is not counted as an attempt.
+    pub(crate) fn postpone(
+        &mut self,
+        (group, topic): (&Name, &Name),
+        receipt: Receipt,
+        span: Millis,
+        suspend: bool,
+        now: Millis,
+    ) -> Result<(Receipt, ReceiptStatus)> {
+        let Receipt { queue_id, offset, .. } = receipt;
+        let queue = Reading { group, topic, queue_id, client: None };
+        let status = self.receipt_status(queue, receipt, now)?;
+        if status != ReceiptStatus::Valid {
+            return Ok((receipt, status));
+        }
+        let in_flight = &mut self.stored.meta.offsets.entry(group, topic, queue_id).in_flight;
+        let Some(mut entry) = in_flight.remove(offset) else {
+            return Ok((receipt, ReceiptStatus::Settled));
+        };
+        // A push consumer does this only to ask for a retry. Any other may still be working.
+        entry.visible_at = match entry.holder.take() {
+            Some(client) => {
+                self.history.record(
+                    now,
+                    queue.subject(offset..offset + 1),
+                    Happening::Retried,
+                    Some(client),
+                );
+                self.clock.after_scaled(now, span)
+            }
+            None => self.clock.after(now, span),
+        };
+        entry.attempts = entry.attempts.saturating_sub(suspend.into());
+        if entry.attempt_id.is_none() {
+            entry.receipt = now.max(entry.receipt + 1);
+        }
+        let renewed = Receipt { issued_at: entry.receipt, ..receipt };
+        in_flight.insert(offset, entry);
+        self.effects.wakes.push(Wake::Queue(topic.clone(), queue_id));
+        Ok((renewed, status))
+    }
+
+    /// Makes a dead letter of a message that its consumer gives up.
+    pub(crate) fn give_up(
+        &mut self,
+        group: &Name,
+        topic: &Name,
+        receipt: Receipt,
+        now: Millis,
+    ) -> Outcome<ReceiptStatus> {
+        let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
+        let status = self.receipt_status(queue, receipt, now)?;
+        if status == ReceiptStatus::Valid {
+            self.dead_letter_in_flight(queue, receipt.offset, now)?;
+        }
+        Ok(status)
+    }
+
+    pub(crate) fn dead_letter_in_flight(
+        &mut self,
+        queue: Reading,
+        offset: u64,
+        now: Millis,
+    ) -> Outcome<()> {
+        let slot = self.log().slots(queue.topic, queue.queue_id, offset).next();
+        // Retention may have been quicker.
+        if let Some(slot) = slot.filter(|slot| slot.offset == offset) {
+            let mut stored = self.load(slot.position)?;
+            stored.message.reconsume_times = stored
+                .message
+                .reconsume_times
+                .saturating_add(self.redeliveries(queue.group, &stored));
+            self.dead_letter(queue.group, stored, queue.client.cloned(), now)?;
+        }
+        self.settle(queue, offset);
+        Ok(())
+    }
+
+    /// How often a popped message was handed out again. Its record does not count that.
+    pub(crate) fn redeliveries(&self, group: &str, stored: &StoredMessage) -> u32 {
+        let progress = self.stored.meta.offsets.get(group, &stored.message.topic, stored.queue_id);
+        let entry = progress.and_then(|progress| progress.in_flight.get(stored.queue_offset));
+        entry.map_or(0, |entry| entry.attempts.saturating_sub(1))
+    }
+
+    pub(crate) fn in_flight(&self, queue: Reading) -> Option<&InFlightSet> {
+        Some(&self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id)?.in_flight)
+    }
+
+    /// Brings back what was hidden for a client that has left `group`.
+    pub(crate) fn release_renewals(&mut self, group: &Name, client: &Name, now: Millis) {
+        self.shorten_renewals(now, RELEASE_GRACE, |of_group, holder| {
+            of_group == group && holder == client
+        });
+    }
+
+    /// After a restart no client is connected, but each may still answer.
+    pub(crate) fn limit_renewals(&mut self, now: Millis) {
+        self.shorten_renewals(now, RENEWAL_PERIOD, |_, _| true);
+    }
+
+    fn shorten_renewals(
+        &mut self,
+        now: Millis,
+        span: Millis,
+        applies: impl Fn(&Name, &Name) -> bool,
+    ) {
+        let mut renewed = Vec::new();
+        for (group, topic, queue_id, progress) in self.stored.meta.offsets.iter() {
+            for (offset, entry) in progress.in_flight.iter() {
+                if entry.holder.as_ref().is_some_and(|holder| applies(group, holder)) {
+                    renewed.push((group.clone(), topic.clone(), queue_id, offset, entry.clone()));
+                }
+            }
+        }
+        for (group, topic, queue_id, offset, entry) in renewed {
+            let visible_at = entry.visible_at.min(self.clock.after(now, span));
+            let progress = self.stored.meta.offsets.entry(&group, &topic, queue_id);
+            progress.in_flight.insert(offset, InFlight { visible_at, holder: None, ..entry });
+            self.effects.wakes.push(Wake::Queue(topic, queue_id));
+        }
+    }
+
+    fn settle(&mut self, queue: Reading, offset: u64) -> Option<InFlight> {
+        let entry = self
+            .stored
+            .meta
+            .offsets
+            .entry(queue.group, queue.topic, queue.queue_id)
+            .in_flight
+            .remove(offset)?;
+        if entry.attempt_id.is_some() {
+            self.effects.wakes.push(Wake::Queue(queue.topic.clone(), queue.queue_id));
+        }
+        Some(entry)
+    }
+
+    fn receipt_status(
+        &self,
+        queue: Reading,
+        receipt: Receipt,
+        now: Millis,
+    ) -> Result<ReceiptStatus> {
+        let Receipt { queue_id, offset, issued_at } = receipt;
+        let (topic, count) = (queue.topic, self.topic(queue.topic)?.queue_count());
+        match self.in_flight(queue).and_then(|set| set.get(offset)) {
+            // An ordered message stays its consumer's until another pop takes it.
+            Some(entry)
+                if entry.receipt == issued_at
+                    && (entry.attempt_id.is_some() || entry.visible_at > self.clock.read(now)) =>
+            {
+                Ok(ReceiptStatus::Valid)
+            }
+            Some(_) => Ok(ReceiptStatus::Expired),
+            None if offset < self.log().range(topic, queue_id).max => Ok(ReceiptStatus::Settled),
+            None if queue_id >= count => {
+                Err(Error::QueueNotFound { topic: topic.clone(), queue_id, count })
+            }
+            None => Err(Error::OffsetOutOfRange { topic: topic.clone(), queue_id, offset }),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Retries and dead letters. A consumer hands a failed message back in one of two ways: it names
+//! the stored message (send-back), or it sends a copy to its group's retry topic.
+
+use minimq_model::{
+    Message, Millis, Name, Permission, Position, StoredMessage, names, properties as key,
+};
+
+use super::Outcome;
+use crate::{Error, Forbidden, Happening, PeerId, State, Subject};
+
+/// The delay level of a first retry.
+const FIRST_RETRY_LEVEL: u32 = 3;
+
+pub struct SendBack {
+    pub group: Name,
+    pub position: Position,
+    /// Below 0 makes a dead letter at once; 0 leaves the level to the broker.
+    pub delay_level: i32,
+    /// The consumer's limit, which beats its group's.
+    pub max_reconsume_times: Option<i32>,
+    /// The offset id of the message, which its copies remember.
+    pub origin_id: Option<String>,
+    pub peer: Option<PeerId>,
+}
+
+impl State {
+    pub(crate) fn send_back(&mut self, request: &SendBack, now: Millis) -> Outcome<()> {
+        let SendBack { group, position, .. } = request;
+        let config = self.need_group(group)?;
+        if !self.settings.permission.allows(Permission::WRITE) {
+            return Err(Forbidden::BrokerWrite.into());
+        }
+        // A group without retry queues drops what fails.
+        let Ok(retry_queues @ 1..) = u32::try_from(config.retry_queue_nums) else { return Ok(()) };
+        let limit = request.max_reconsume_times.unwrap_or(config.retry_max_times);
+        let retry_topic = self.need_topic(&names::retry_topic(group), retry_queues)?;
+        if !retry_topic.perm.allows(Permission::WRITE) {
+            return Err(Forbidden::TopicWrite(retry_topic.topic_name.clone()).into());
+        }
+        let (retry_topic, retry_queues) =
+            (retry_topic.topic_name.clone(), retry_topic.write_queue_nums);
+
+        let mut stored = match self.load(*position) {
+            // If this were refused, the client would send its copy into the next test.
+            Err(Error::MessageNotFound(_)) if *position < self.live.purged_before => return Ok(()),
+            Ok(stored) if !self.is_queued(&stored) => {
+                return Err(Error::MessageNotFound(*position).into());
+            }
+            loaded => loaded?,
+        };
+        stored.message.reconsume_times =
+            stored.message.reconsume_times.saturating_add(self.redeliveries(group, &stored));
+        if let Some(origin_id) = &request.origin_id {
+            stored.message.properties.set_if_absent(key::ORIGIN_MESSAGE_ID, origin_id);
+        }
+        let client = self.client_id(request.peer);
+        let failures = stored.message.reconsume_times;
+        if request.delay_level < 0 || i64::from(failures) >= limit.into() {
+            return self.dead_letter(group, stored, client, now);
+        }
+
+        let subject = subject(group, &stored);
+        let mut retry = next_attempt(stored.message, retry_topic);
+        match request.delay_level {
+            0 => retry.properties.set(key::DELAY_LEVEL, failures.saturating_add(FIRST_RETRY_LEVEL)),
+            level => retry.properties.set(key::DELAY_LEVEL, level),
+        }
+        let queue_id = self.next_turn() % retry_queues.max(1);
+        self.enqueue(&mut retry, queue_id, None, now)?;
+        self.history.record(now, subject, Happening::Retried, client);
+        Ok(())
+    }
+
+    /// Copies a message to the group's dead-letter topic.
+    pub(crate) fn dead_letter(
+        &mut self,
+        group: &Name,
+        stored: StoredMessage,
+        client: Option<Name>,
+        now: Millis,
+    ) -> Outcome<()> {
+        let topic = self.need_topic(&names::dead_letter_topic(group), 1)?.topic_name.clone();
+        let subject = subject(group, &stored);
+        let mut dead = [next_attempt(stored.message, topic)];
+        dead[0].properties.set(key::DELAY_LEVEL, 0);
+        self.write(&mut dead, 0, None, None, now)?;
+        self.history.record(now, subject, Happening::DeadLettered, client);
+        self.log_dead_letter(group, &dead[0]);
+        Ok(())
+    }
+
+    /// Makes a dead letter of a message that was sent to a retry topic, if it has had its tries.
+    /// An ordered consumer, known by its locks, retries by itself and sends only what it gives up.
+    pub(crate) fn divert_to_dead_letters(
+        &self,
+        group: &Name,
+        message: &mut Message,
+        limit: Option<i32>,
+        now: Millis,
+    ) -> Outcome<bool> {
+        let limit = limit.unwrap_or(self.need_group(group)?.retry_max_times);
+        if i64::from(message.reconsume_times) <= limit.into() && !self.holds_locks(group, now) {
+            return Ok(false);
+        }
+        message.topic = self.need_topic(&names::dead_letter_topic(group), 1)?.topic_name.clone();
+        message.properties.set(key::DELAY_LEVEL, -1);
+        message.properties.remove(key::TRANSACTION);
+        self.log_dead_letter(group, message);
+        Ok(true)
+    }
+
+    fn log_dead_letter(&self, group: &str, message: &Message) {
+        let (id, topic) = (message.id().unwrap_or_default(), message.original_topic());
+        tracing::info!(
+            "{}: message {id:?} of {topic:?} is a dead letter of group {group}",
+            self.name
+        );
+    }
+}
+
+fn subject(group: &Name, stored: &StoredMessage) -> Subject {
+    let offset = stored.queue_offset;
+    Subject::queued(group, &stored.message.topic, stored.queue_id, offset..offset + 1)
+}
+
+/// The same message in another topic, one failure later.
+fn next_attempt(mut message: Message, topic: Name) -> Message {
+    message.properties.set_if_absent(key::RETRY_TOPIC, &message.topic);
+    Message { topic, reconsume_times: message.reconsume_times.saturating_add(1), ..message }
+}

@@ -1,0 +1,274 @@
+//! Accepting messages. Single and batched sends of both protocols take this one path.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use minimq_model::{
+    Message, MessageType, Millis, Name, Permission, Position, names, properties as key,
+};
+use minimq_store::{Hold, Placement, Write};
+
+use super::{Halt, Outcome};
+use crate::state::Wake;
+use crate::{Error, Forbidden, Leniency, Peer, Result, State, Traffic};
+
+/// Records carry the length of their properties as a signed 16-bit number.
+const MAX_PROPERTIES_LEN: usize = i16::MAX as usize;
+
+/// What the broker adds for information only, and leaves out if a message has no room for it.
+const DISPENSABLE: [&str; 9] = [
+    key::REAL_TOPIC,
+    key::REAL_QUEUE_ID,
+    key::TIMER_OUT_MS,
+    key::CHECK_TIMES,
+    key::TRANSACTION_ID,
+    key::ORIGIN_MESSAGE_ID,
+    key::DELAY_LEVEL,
+    key::WAIT,
+    key::CLUSTER,
+];
+
+#[derive(Default)]
+pub struct SendRequest {
+    /// One or more, all for one topic. All are stored, or none.
+    pub messages: Vec<Message>,
+    /// As in RocketMQ, the delays and transaction marks of a batch's messages have no effect.
+    pub batch: bool,
+    /// `None` leaves the choice to the broker.
+    pub queue_id: Option<u32>,
+    pub sender: Option<Arc<Peer>>,
+    pub producer_group: Option<Name>,
+    /// Lets the send create its topic.
+    pub template: Option<TopicTemplate>,
+    /// For a send to a retry topic: the consumer's limit, which beats its group's.
+    pub max_reconsume_times: Option<i32>,
+    /// Whether the topic's declared message type counts. RocketMQ checks it for gRPC only.
+    pub enforce_type: bool,
+}
+
+pub struct TopicTemplate {
+    pub topic: Name,
+    pub queues: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub queue_id: u32,
+    /// One for each message.
+    pub placements: Vec<Placement>,
+    /// For a timer message that is not due yet.
+    pub recall_handle: Option<String>,
+    pub durability: Durability,
+}
+
+/// Anything but `Stored` is an injected fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    Stored,
+    FlushDiskTimeout,
+    SlaveNotAvailable,
+}
+
+impl State {
+    pub(crate) fn send(&mut self, request: &mut SendRequest, now: Millis) -> Outcome<Sent> {
+        let first = request.messages.first().ok_or_else(|| illegal("the batch is empty"))?;
+        let topic = first.topic.clone();
+        self.check_messages(request)?;
+        let mut queue_id = self.choose_queue(&topic, request)?;
+        if request.enforce_type {
+            request.messages.iter().try_for_each(|message| self.check_type(message))?;
+        }
+        if &*topic == names::TRACE_TOPIC {
+            self.enabled(self.settings.trace_topic, Leniency::Trace);
+        }
+        if let (Some(group), [message]) =
+            (names::group_of_retry_topic(&topic), &mut request.messages[..])
+            && self.divert_to_dead_letters(
+                &group.into(),
+                message,
+                request.max_reconsume_times,
+                now,
+            )?
+        {
+            queue_id = 0;
+        }
+        for message in &mut request.messages {
+            self.stamp(message, now)?;
+        }
+        if let Some(sender) = &request.sender {
+            self.note_send(sender, request.producer_group.as_ref(), &topic, now);
+        }
+
+        let (placements, recall_handle) = match &mut request.messages[..] {
+            [message] if !request.batch && is_half_message(message) => {
+                (self.prepare(message, queue_id, request.sender.as_deref(), now)?, None)
+            }
+            [message] if !request.batch => self.enqueue(message, queue_id, None, now)?,
+            messages => (self.write(messages, queue_id, None, None, now)?, None),
+        };
+        Ok(Sent { queue_id, placements, recall_handle, durability: Durability::Stored })
+    }
+
+    /// The one way into the log: for first sends, retries, dead letters, timers and commits.
+    pub(crate) fn write(
+        &mut self,
+        messages: &mut [Message],
+        queue_id: u32,
+        hold: Option<Hold>,
+        releases: Option<Position>,
+        now: Millis,
+    ) -> Result<Vec<Placement>> {
+        messages.iter_mut().for_each(make_room);
+        let placements =
+            self.stored.log.write(Write { messages, queue_id, now, hold, releases })?;
+        if let (None, Some(first)) = (hold, messages.first()) {
+            let bytes = messages.iter().map(|message| message.body.len() as u64).sum();
+            let traffic = Traffic { requests: 1, messages: messages.len() as u64, bytes };
+            self.stats.count_stored(&first.topic, traffic, now);
+            self.effects.wakes.push(Wake::Queue(first.topic.clone(), queue_id));
+        }
+        self.schedule_retention(now);
+        Ok(placements)
+    }
+
+    fn check_messages(&self, request: &SendRequest) -> Result<()> {
+        let size: usize = request.messages.iter().map(|message| message.body.len()).sum();
+        let limit = self.settings.max_message_size as usize;
+        if size > limit {
+            return Err(illegal(format!(
+                "the body is {size} bytes long, and maxMessageSize is {limit}"
+            )));
+        }
+        if size == 0 && !request.batch {
+            return Err(illegal("the body is empty"));
+        }
+        if request.messages.windows(2).any(|pair| pair[0].topic != pair[1].topic) {
+            return Err(illegal("the messages of a batch must have one topic"));
+        }
+        Ok(())
+    }
+
+    fn choose_queue(&mut self, topic: &Name, request: &SendRequest) -> Outcome<u32> {
+        let turn = self.next_turn();
+        if names::is_internal_topic(topic) {
+            return Err(Forbidden::TopicWrite(topic.clone()).into());
+        }
+        let is_retry = names::group_of_retry_topic(topic).is_some();
+        if is_retry && (request.batch || request.messages.len() > 1) {
+            return Err(illegal("a batch cannot be sent to a retry topic").into());
+        }
+        let topics = &self.stored.meta.topics;
+        let config = match topics.get(topic) {
+            Some(config) => config,
+            None => {
+                names::check_topic(topic)?;
+                let template = request.template.as_ref().filter(|_| !topics.is_system(topic));
+                match template.and_then(|it| topics.inherit(topic, &it.topic, it.queues)) {
+                    _ if is_retry => self.need_topic(topic, 1)?,
+                    Some(config) if config.write_queue_nums > 0 => {
+                        return Err(Halt::NeedsTopic(config.into()));
+                    }
+                    _ => self.topic(topic)?,
+                }
+            }
+        };
+        // RocketMQ leaves write permissions to the routes, but for ordered topics: a producer
+        // that still has an old route goes on sending.
+        if config.order && !self.settings.permission.allows(Permission::WRITE) {
+            return Err(Forbidden::BrokerWrite.into());
+        }
+        let compacted =
+            config.attributes.get("cleanup.policy").is_some_and(|it| it == "COMPACTION");
+        if compacted && request.messages.iter().any(|message| message.keys().next().is_none()) {
+            return Err(illegal("a message for a compacted topic needs a key").into());
+        }
+
+        let queue_id = request.queue_id.unwrap_or(turn % config.write_queue_nums.max(1));
+        let count = config.queue_count();
+        if queue_id >= count {
+            return Err(Error::QueueNotFound { topic: topic.clone(), queue_id, count }.into());
+        }
+        Ok(match &request.messages[..] {
+            [message] if !request.batch => priority(message)
+                .map_or(queue_id, |it| it.min(config.write_queue_nums.saturating_sub(1))),
+            _ => queue_id,
+        })
+    }
+
+    fn check_type(&mut self, message: &Message) -> Result<()> {
+        let (topic, sent) = (&message.topic, message.message_type());
+        let accepted = match self.topic(topic)?.message_type() {
+            Some(MessageType::Mixed) => sent,
+            Some(declared) => declared,
+            None if sent == MessageType::Normal => sent,
+            None if self
+                .lenient(Leniency::AnyMessageType, &format!("{topic} {}", sent.name()).into()) =>
+            {
+                sent
+            }
+            None => MessageType::Normal,
+        };
+        match accepted == sent {
+            true => Ok(()),
+            false => Err(Error::WrongMessageType { topic: topic.clone(), accepted, sent }),
+        }
+    }
+
+    /// Adds the broker's properties, and makes sure that a retry of the message will fit, too.
+    fn stamp(&mut self, message: &mut Message, now: Millis) -> Result<()> {
+        if message.id().is_none() {
+            message.properties.set(key::UNIQUE_ID, self.generate_id(now));
+        }
+        let len = message.properties.encoded().len();
+        let added = (key::CLUSTER.len() + self.cluster.len())
+            .max(key::RETRY_TOPIC.len() + message.topic.len())
+            + 2;
+        if len + added > MAX_PROPERTIES_LEN && !message.properties.contains(key::RETRY_TOPIC)
+            || len > MAX_PROPERTIES_LEN
+        {
+            let limit = MAX_PROPERTIES_LEN - added;
+            return Err(illegal(format!(
+                "the properties are {len} bytes long, and the limit is {limit}"
+            )));
+        }
+        message.properties.set(key::CLUSTER, &self.cluster);
+        Ok(())
+    }
+
+    /// An id in the shape of the Java client's. Admin tools read its 11th to 14th byte as the time
+    /// since the start of the month and search from there, so those stay near zero.
+    pub(crate) fn generate_id(&mut self, now: Millis) -> String {
+        let mut broker = DefaultHasher::new();
+        self.name.hash(&mut broker);
+        format!("7F{:06X}{now:012X}0000{:08X}", broker.finish() & 0xFF_FFFF, self.next_turn())
+    }
+}
+
+pub(crate) fn illegal(cause: impl Into<String>) -> Error {
+    Error::IllegalMessage(cause.into())
+}
+
+/// Clients before 4.6.1 leave the mark on a committed message that they send again as a retry.
+fn is_half_message(message: &Message) -> bool {
+    let is_retry = || {
+        message.reconsume_times > 0 && message.properties.parsed::<i32>(key::DELAY_LEVEL) > Some(0)
+    };
+    message.properties.is_true(key::TRANSACTION) && !is_retry()
+}
+
+/// A priority picks the queue on any topic, unless the message is of a type that beats it.
+fn priority(message: &Message) -> Option<u32> {
+    message
+        .properties
+        .parsed(key::PRIORITY)
+        .filter(|_| message.message_type() == MessageType::Priority)
+}
+
+fn make_room(message: &mut Message) {
+    for name in DISPENSABLE {
+        if message.properties.encoded().len() <= MAX_PROPERTIES_LEN {
+            return;
+        }
+        message.properties.remove(name);
+    }
+}

@@ -1,0 +1,180 @@
+//! Half messages: held records that a producer commits or rolls back, or is asked about.
+
+use std::sync::Arc;
+
+use minimq_model::{Message, Millis, Name, Position, names, properties as key};
+use minimq_store::{Hold, Placement};
+
+use crate::{Error, Forbidden, Happening, Leniency, Notice, Peer, PeerId, Result, State, Subject};
+
+pub(crate) struct OpenTransaction {
+    /// The next check, by the broker's clock.
+    pub due: Millis,
+    pub checks: u32,
+    id: Option<Name>,
+    sender: Option<PeerId>,
+}
+
+/// A producer's verdict. "Unknown" is none, and is not passed on.
+pub struct EndTransaction {
+    pub position: Position,
+    pub commit: bool,
+    /// Whether this answers a check.
+    pub from_check: bool,
+    /// Where given, these two must be those of the half message.
+    pub producer_group: Option<Name>,
+    pub queue_offset: Option<u64>,
+}
+
+impl State {
+    /// The half message with this id, if its transaction is still open.
+    pub fn open_transaction(&self, topic: &str, id: &str) -> Option<Position> {
+        let with_id = self
+            .stored
+            .transactions
+            .iter()
+            .rev()
+            .filter(|(_, open)| open.id.as_deref() == Some(id));
+        with_id.map(|(position, _)| *position).find(|position| {
+            self.log().held_at(*position).is_some_and(|held| *held.topic == *topic)
+        })
+    }
+
+    pub(crate) fn prepare(
+        &mut self,
+        message: &mut Message,
+        queue_id: u32,
+        sender: Option<&Peer>,
+        now: Millis,
+    ) -> Result<Vec<Placement>> {
+        if self.settings.reject_transactions {
+            return Err(Forbidden::Transactions.into());
+        }
+        // What would make the commit fail has to fail now, while the producer can still know.
+        self.check_delay(message, now)?;
+        let mut wait = immunity(message).unwrap_or(self.settings.transaction_timeout);
+        if !self.lenient(Leniency::PromptTransactionCheck, &message.topic) {
+            // RocketMQ scans at a fixed interval from its start.
+            let interval = self.settings.transaction_check_interval.max(1);
+            wait += (self.started_at - now - wait).rem_euclid(interval);
+        }
+        let due = self.clock.after(now, wait);
+        let placements = self.hold(message, queue_id, Hold::Transaction, due, None, now)?;
+        for placed in &placements {
+            let (id, sender) = (message.id().map(Name::from), sender.map(|peer| peer.id));
+            self.stored
+                .transactions
+                .insert(placed.position, OpenTransaction { due, checks: 0, id, sender });
+        }
+        Ok(placements)
+    }
+
+    /// After a restart the count of checks starts again. Returns when the first is due.
+    pub(crate) fn restore_transaction(&mut self, position: Position, now: Millis) -> Millis {
+        // A damaged record is reported when its check is due.
+        let half = self.load(position).ok();
+        let immune_for =
+            half.as_ref().and_then(|half| Some(half.stored_at + immunity(&half.message)? - now));
+        let due =
+            self.clock.after(now, immune_for.unwrap_or(0).max(self.settings.transaction_timeout));
+        let id = half.and_then(|half| half.message.id().map(Name::from));
+        self.stored
+            .transactions
+            .insert(position, OpenTransaction { due, checks: 0, id, sender: None });
+        due
+    }
+
+    /// Settles a half message. A repeated or late answer succeeds and does nothing.
+    pub(crate) fn end_transaction(&mut self, end: &EndTransaction, now: Millis) -> Result<()> {
+        let position = end.position;
+        let Some(&OpenTransaction { due, checks, .. }) = self.stored.transactions.get(&position)
+        else {
+            let is_known =
+                position < self.live.purged_before || self.log().record_at(position).is_some();
+            return is_known.then_some(()).ok_or(Error::MessageNotFound(position));
+        };
+        let half = self.load(position)?;
+        let mut message = half.message;
+        let group = message.properties.get(key::PRODUCER_GROUP);
+        if end.producer_group.is_some() && end.producer_group.as_deref() != group {
+            return Err(Error::TransactionMismatch { position, field: "producer group" });
+        }
+        if end.queue_offset.is_some_and(|offset| offset != half.queue_offset) {
+            return Err(Error::TransactionMismatch { position, field: "queue offset" });
+        }
+        let grace = immunity(&message).map(|it| it.max(self.settings.transaction_timeout));
+        if !end.from_check && grace.is_some_and(|grace| now - half.stored_at > grace) {
+            let cause =
+                "the immunity time is over, so only the answer to a check can end this transaction";
+            return Err(Error::IllegalOperation(cause.into()));
+        }
+
+        if end.commit {
+            if checks > 0 {
+                message.properties.set(key::CHECK_TIMES, checks);
+            }
+            self.enqueue(&mut message, half.queue_id, Some(position), now)?;
+        } else {
+            self.stored.log.discard(position)?;
+            self.history.record(now, Subject::Held(position), Happening::RolledBack, None);
+        }
+        self.stored.transactions.remove(&position);
+        self.stored.timers.remove(&(due, position));
+        Ok(())
+    }
+
+    /// Asks a producer about a half message whose timer has fired, or gives it up.
+    pub(crate) fn check_transaction(&mut self, position: Position, now: Millis) -> Result<()> {
+        let mut half = self.load(position)?;
+        let Some(open) = self.stored.transactions.get_mut(&position) else { return Ok(()) };
+        if open.checks >= self.settings.max_transaction_checks {
+            half.message.properties.set(key::CHECK_TIMES, open.checks);
+            let (id, topic) = (half.message.id().unwrap_or_default(), &half.message.topic);
+            tracing::warn!(
+                "{}: gave up half message {id:?} of {topic} after {} checks",
+                self.name,
+                open.checks
+            );
+            half.message.topic = names::ABANDONED_TRANSACTIONS_TOPIC.into();
+            self.write(&mut [half.message], 0, None, Some(position), now)?;
+            self.stored.transactions.remove(&position);
+            return Ok(());
+        }
+        open.checks += 1;
+        // At least a millisecond, so that one jump of the clock spends one check.
+        let next = self.clock.after_scaled(now, self.settings.transaction_check_interval);
+        open.due = next.max(self.clock.after(now, 1));
+        let (checks, sender) = (open.checks, open.sender);
+        self.stored.timers.insert((open.due, position));
+
+        // As in RocketMQ, a check counts even if no producer is there to take it.
+        let group = half.message.properties.get(key::PRODUCER_GROUP).unwrap_or_default();
+        if let Some((client, peer)) = self.producer_to_ask(group, sender, checks) {
+            half.message.properties.set(key::CHECK_TIMES, checks);
+            self.effects.notices.push((peer, Notice::CheckTransaction(half)));
+            self.history.record(now, Subject::Held(position), Happening::Checked, client);
+        }
+        Ok(())
+    }
+
+    /// The sender first, as it most likely knows, then each producer of the group in turn.
+    fn producer_to_ask(
+        &self,
+        group: &str,
+        sender: Option<PeerId>,
+        check: u32,
+    ) -> Option<(Option<Name>, Arc<Peer>)> {
+        let producers: Vec<_> = self.producers(group).collect();
+        let first = producers.iter().position(|session| Some(session.peer.id) == sender);
+        let turn = (first.unwrap_or(0) + check as usize - 1).checked_rem(producers.len())?;
+        Some((producers[turn].client_id.clone(), producers[turn].peer.clone()))
+    }
+}
+
+/// How long the producer asked not to be checked.
+fn immunity(message: &Message) -> Option<Millis> {
+    message
+        .properties
+        .parsed::<u32>(key::CHECK_IMMUNITY_SECONDS)
+        .map(|seconds| Millis::from(seconds) * 1_000)
+}

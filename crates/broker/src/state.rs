@@ -1,0 +1,153 @@
+//! Everything that one broker knows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use minimq_broker_meta::Metadata;
+use minimq_model::{
+    GroupConfig, Millis, Name, Position, Settings, StoredMessage, TopicConfig, names,
+};
+use minimq_store::Store;
+
+use crate::clock::Clock;
+use crate::leniency::LeniencyLog;
+use crate::rules::chores::Chores;
+use crate::rules::clients::{ConsumerGroup, Session};
+use crate::rules::offsets::Cursor;
+use crate::rules::ordering::{Lock, TopicQueue};
+use crate::rules::transaction::OpenTransaction;
+use crate::{BrokerOptions, Error, History, Notice, Peer, PeerId, Result, Stats};
+
+pub struct State {
+    pub cluster: Name,
+    pub name: Name,
+    pub settings: Settings,
+    /// Whether every leniency is off.
+    pub strict: bool,
+    pub started_at: Millis,
+    pub(crate) clock: Clock,
+    pub(crate) stored: Stored,
+    pub(crate) live: Live,
+    pub(crate) chores: Chores,
+    pub(crate) effects: Effects,
+    pub(crate) leniencies: LeniencyLog,
+    pub history: History,
+    pub stats: Stats,
+    /// Counts up, to spread messages over queues and to tell generated ids apart.
+    turn: u32,
+}
+
+/// What survives a restart, or is rebuilt from what does. A reset replaces it.
+pub(crate) struct Stored {
+    pub meta: Metadata,
+    pub log: Store,
+    /// The deadline of every timer and half message, by the broker's clock.
+    pub timers: BTreeSet<(Millis, Position)>,
+    pub transactions: BTreeMap<Position, OpenTransaction>,
+}
+
+/// What connected clients rely on. It ends with the process, and a reset keeps it.
+#[derive(Default)]
+pub(crate) struct Live {
+    pub sessions: BTreeMap<PeerId, Session>,
+    pub groups: BTreeMap<Name, ConsumerGroup>,
+    /// By group.
+    pub locks: BTreeMap<Name, BTreeMap<TopicQueue, Lock>>,
+    /// By group, topic and queue.
+    pub cursors: BTreeMap<(Name, Name, u32), Cursor>,
+    /// A client may still answer for a message below this that was purged.
+    pub purged_before: Position,
+}
+
+/// What a rule leaves for the handle to do.
+#[derive(Default)]
+pub(crate) struct Effects {
+    pub wakes: Vec<Wake>,
+    pub notices: Vec<(Arc<Peer>, Notice)>,
+}
+
+/// Which held polls should try again.
+pub(crate) enum Wake {
+    Queue(Name, u32),
+    Topic(Name),
+    All,
+}
+
+impl State {
+    pub(crate) fn new(
+        options: &BrokerOptions,
+        meta: Metadata,
+        log: Store,
+        now: Millis,
+    ) -> Result<Self> {
+        let mut settings = Settings::default();
+        let updated = meta.updated_settings().iter();
+        // What the broker was started with beats what an earlier run was told.
+        for (key, value) in updated.chain(options.settings.iter().map(|(key, value)| (key, value)))
+        {
+            settings.set(key, value)?;
+        }
+        let mut state = Self {
+            cluster: options.cluster.clone(),
+            name: options.name.clone(),
+            settings,
+            strict: options.strict,
+            started_at: now,
+            clock: Clock { skipped: log.skipped(), scale: options.time_scale },
+            stored: Stored { meta, log, timers: BTreeSet::new(), transactions: BTreeMap::new() },
+            live: Live::default(),
+            chores: Chores::default(),
+            effects: Effects::default(),
+            leniencies: LeniencyLog::new(),
+            history: History::default(),
+            stats: Stats::default(),
+            turn: 0,
+        };
+        state.define_system_topics();
+        state.restore_timers(now);
+        state.limit_renewals(now);
+        state.schedule_retention(now);
+        Ok(state)
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        &self.stored.meta
+    }
+
+    pub fn log(&self) -> &Store {
+        &self.stored.log
+    }
+
+    pub fn topic(&self, topic: &str) -> Result<&TopicConfig> {
+        let topics = &self.stored.meta.topics;
+        topics.get(topic).ok_or_else(|| {
+            let nearest = names::nearest(topic, topics.iter().map(|it| &*it.topic_name));
+            Error::TopicNotFound { topic: topic.into(), nearest: nearest.map(Name::from) }
+        })
+    }
+
+    pub fn has_topic(&self, topic: &str) -> bool {
+        self.stored.meta.topics.get(topic).is_some()
+    }
+
+    pub fn group(&self, group: &str) -> Result<&GroupConfig> {
+        self.stored.meta.groups.get(group).ok_or_else(|| Error::GroupNotFound(group.into()))
+    }
+
+    /// Whether the record is in its queue, unlike a timer or a half message.
+    pub fn is_queued(&self, stored: &StoredMessage) -> bool {
+        let mut slots =
+            self.log().slots(&stored.message.topic, stored.queue_id, stored.queue_offset);
+        slots.next().is_some_and(|slot| slot.position == stored.position)
+    }
+
+    /// Reads one message under the lock, for a rule that stores it again.
+    pub(crate) fn load(&self, position: Position) -> Result<StoredMessage> {
+        Ok(self.log().record_at(position).ok_or(Error::MessageNotFound(position))?.load()?)
+    }
+
+    pub(crate) fn next_turn(&mut self) -> u32 {
+        self.turn = self.turn.wrapping_add(1);
+        self.turn
+    }
+}
