@@ -9,7 +9,6 @@ use minimq_remoting::{Client, Command, Language, Reply};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
-use tokio::task::JoinHandle;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -247,9 +246,9 @@ async fn the_registrar_follows_changes_reconnects_and_unregisters() {
     let server = NameServer::default();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let local = listener.local_addr().unwrap();
-    let accept = async || -> JoinHandle<()> {
+    let accept = async || {
         let (server, (stream, peer)) = (server.clone(), listener.accept().await.unwrap());
-        tokio::spawn(async move { server.serve(stream, peer, local, &()).await })
+        tokio::spawn(async move { server.serve(stream, peer, local, &()).await }).abort_handle()
     };
     let topics = Arc::new(Mutex::new(vec!["t", "u"]));
     let (changed, changes) = watch::channel(());
@@ -267,7 +266,7 @@ async fn the_registrar_follows_changes_reconnects_and_unregisters() {
     eventually(|| server.route("v").is_some()).await;
 
     connection.abort();
-    assert!(connection.await.is_err() && server.route("t").is_none());
+    eventually(|| server.route("t").is_none()).await;
     accept().await;
     eventually(|| server.route("v").is_some()).await;
 

@@ -10,6 +10,7 @@ use minimq_remoting::{Command, Refusal, json, record};
 use serde::{Deserialize, Serialize};
 
 const MAX_INFLATED_BYTES: usize = 32 * 1024 * 1024;
+const ZLIB_HEADER: u8 = 0x78;
 
 /// The mappings of static topics are passed over.
 #[derive(Default, Serialize, Deserialize)]
@@ -82,6 +83,11 @@ pub fn decode(command: &Command) -> Result<Registration, Refusal> {
     } else if command.fields.flag("compressed") {
         let malformed = || Refusal::invalid("the compressed registration is malformed");
         unpack(&inflate(&command.body)?).ok_or_else(malformed)?
+    } else if command.body.starts_with(&[ZLIB_HEADER]) {
+        // A 5.x broker compresses on request but never says so. RocketMQ refuses that too.
+        let remark =
+            "the body is compressed and the header denies it; set compressedRegister=false";
+        return Err(Refusal::new(reply::SYSTEM_ERROR, remark));
     } else {
         command.json()?
     };
@@ -189,6 +195,12 @@ mod tests {
         for len in 0..packed.len() {
             assert!(decode(&compressed(&packed[..len])).is_err(), "{len} bytes");
         }
+    }
+
+    #[test]
+    fn undeclared_compression_is_refused_with_the_setting_to_change() {
+        let refusal = decode(&header().body(compressed(&packed()).body)).unwrap_err();
+        assert!(refusal.remark.contains("compressedRegister"), "{refusal}");
     }
 
     #[test]
