@@ -130,13 +130,6 @@ impl<'a> Entry<'a> {
             kind => Self::Message(Envelope::decode(kind, input)?),
         })
     }
-
-    pub fn envelope(&self) -> Option<&Envelope<'a>> {
-        match self {
-            Self::Message(envelope) | Self::Carried(_, envelope) => Some(envelope),
-            _ => None,
-        }
-    }
 }
 
 impl<'a> Envelope<'a> {

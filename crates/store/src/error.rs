@@ -27,7 +27,7 @@ impl StoreError {
         matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge)
     }
 
-    /// Whether only [`repair`](crate::repair) can help.
+    /// Whether only [`repair`](crate::repair()) can help.
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Damaged { .. })
     }

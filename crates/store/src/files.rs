@@ -1,7 +1,7 @@
 //! The store's directory: the names in it, and the two small kinds of file beside the segments.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut};
@@ -99,17 +99,17 @@ pub(crate) fn write_index(dir: &Path, segment: Bounds, summaries: &[u8]) {
     }
 }
 
-/// The summaries of a segment's records, if it has a sound index.
+/// Where the segment ended and the summaries of its records, if it has a sound index.
 pub(crate) fn read_index<'a>(
     dir: &Path,
-    segment: Bounds,
+    base: Position,
     buffer: &'a mut Vec<u8>,
-) -> Option<&'a [u8]> {
+) -> Option<(Position, &'a [u8])> {
     buffer.clear();
-    let mut file = File::open(index_path(dir, segment.start)).ok()?;
-    io::Read::read_to_end(&mut file, buffer).ok()?;
+    let mut file = File::open(index_path(dir, base)).ok()?;
+    file.read_to_end(buffer).ok()?;
     let (covered, summaries) = unwrap_checked(buffer, INDEX_MAGIC)?;
-    (covered == segment).then_some(summaries)
+    (covered.start == base).then_some((covered.end, summaries))
 }
 
 fn write_checked(path: &Path, magic: &[u8; 8], bounds: Bounds, rest: &[u8]) -> io::Result<File> {

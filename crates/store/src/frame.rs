@@ -3,10 +3,10 @@
 //! A write, an index file and a scan of a segment all yield summaries, so the state after a
 //! restart comes from the code that formed it before.
 
-use bytes::{Buf, BufMut};
-use minimq_model::{Message, Position};
+use bytes::{Buf, BufMut, Bytes};
+use minimq_model::{Message, Name, Position};
 
-use crate::entry::{Entry, encode_content};
+use crate::entry::{Entry, decode_content, encode_content};
 
 pub(crate) const HEADER_LEN: usize = 13;
 
@@ -45,14 +45,14 @@ impl Header {
     }
 }
 
-/// Verifies the record at the start of `bytes`, and splits it into its entry and its content.
-pub(crate) fn open_record(bytes: &[u8], position: Position) -> Option<(Entry<'_>, &[u8])> {
+/// Verifies the record at the start of `bytes`, and splits it into header, entry and content.
+pub(crate) fn open_record(bytes: &[u8], position: Position) -> Option<(Header, Entry<'_>, &[u8])> {
     let header = Header::decode(bytes, position)?;
     let mut payload = bytes.get(HEADER_LEN..header.size as usize)?;
     if crc32fast::hash(payload) != header.payload_crc {
         return None;
     }
-    Some((Entry::decode(&mut payload)?, payload))
+    Some((header, Entry::decode(&mut payload)?, payload))
 }
 
 /// The records of one atomic write.
@@ -127,7 +127,20 @@ pub(crate) struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn encode(size: u32, entry: Entry<'_>, message: Option<&Message>, out: &mut Vec<u8>) {
+    /// Verifies the record at the start of `bytes`, adds its summary to `out`, and returns its size.
+    pub fn of_record(bytes: &[u8], position: Position, out: &mut Vec<u8>) -> Option<u32> {
+        let (header, entry, content) = open_record(bytes, position)?;
+        let message = match entry {
+            Entry::Message(_) | Entry::Carried(..) => {
+                Some(decode_content(Name::default(), content, |_| Bytes::new())?)
+            }
+            _ => None,
+        };
+        Self::encode(header.size, entry, message.as_ref(), out);
+        Some(header.size)
+    }
+
+    fn encode(size: u32, entry: Entry<'_>, message: Option<&Message>, out: &mut Vec<u8>) {
         out.put_u32_le(size);
         entry.encode(out);
         out.put_u32_le(tag_hash(message.and_then(Message::tag)));

@@ -99,6 +99,10 @@ impl Queue {
 }
 
 impl Index {
+    pub fn starting_at(floor: Position) -> Self {
+        Self { floor, ..Self::default() }
+    }
+
     pub fn queue(&self, topic: &str, queue_id: u32) -> Option<&Queue> {
         self.topics.get(topic)?.queues.get(&queue_id)
     }
@@ -128,7 +132,6 @@ impl Index {
         while !summaries.is_empty() {
             let at = position - segment.base;
             let summary = Summary::decode(&mut summaries)
-                .filter(|summary| at + u64::from(summary.size) <= segment.len())
                 .ok_or_else(|| segment.damaged(at, "does not match its index"))?;
             match summary.entry {
                 Entry::Message(envelope) => self.add(segment, position, &envelope, &summary)?,
@@ -138,10 +141,7 @@ impl Index {
                 Entry::Discard(held) => {
                     self.held.remove(&held);
                 }
-                Entry::DeleteTopic(topic) => {
-                    self.purge(topic);
-                    self.delete(topic);
-                }
+                Entry::DeleteTopic(topic) => self.delete(topic),
                 Entry::PurgeTopic(topic) => self.purge(topic),
                 Entry::PurgeAll => self.purge_all(position),
                 Entry::Trim(floor) => dropped = self.trim(log, floor),
@@ -154,6 +154,16 @@ impl Index {
             position += u64::from(summary.size);
         }
         Ok(dropped)
+    }
+
+    /// For repair, where entries may be lost: makes `end` the end of the queue.
+    pub fn realign(&mut self, topic: &str, queue_id: u32, end: u64) {
+        let Some(queue) = self.topic_mut(topic).queues.get_mut(&queue_id) else { return };
+        match end.checked_sub(queue.range().max) {
+            Some(lost) => queue.min += lost,
+            // Only a deletion sets offsets back.
+            None => self.delete(topic),
+        }
     }
 
     fn add(
@@ -220,15 +230,20 @@ impl Index {
         })
     }
 
-    fn delete(&mut self, name: &str) -> Option<Topic> {
+    fn delete(&mut self, name: &str) {
+        self.take_topic(name);
+    }
+
+    /// Ends the topic's generation, and with it its messages and held records.
+    fn take_topic(&mut self, name: &str) -> Option<Topic> {
+        self.held.retain(|_, pending| *pending.held.topic != *name);
         let topic = self.topics.remove(name)?;
         Arc::make_mut(&mut self.live).remove(&topic.generation);
         Some(topic)
     }
 
     fn purge(&mut self, name: &str) {
-        self.held.retain(|_, pending| *pending.held.topic != *name);
-        if let Some(Topic { mut queues, .. }) = self.delete(name) {
+        if let Some(Topic { mut queues, .. }) = self.take_topic(name) {
             queues.values_mut().for_each(Queue::purge);
             self.topic_mut(name).queues = queues;
         }

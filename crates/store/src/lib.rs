@@ -13,10 +13,13 @@ mod index;
 mod log;
 mod record;
 mod recovery;
+mod repair;
 mod retention;
 mod search;
 mod segment;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -26,6 +29,7 @@ pub use error::StoreError;
 pub use frame::tag_hash;
 pub use log::Syncer;
 pub use record::Record;
+pub use repair::{Repaired, repair};
 pub use search::Search;
 pub use store::Store;
 

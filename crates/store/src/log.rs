@@ -8,7 +8,7 @@ use minimq_model::Position;
 use crate::error::{Result, StoreError};
 use crate::files::{self, Bounds};
 use crate::frame::Batch;
-use crate::segment::{MAGIC, MAX_LEN, Segment};
+use crate::segment::{FIRST_RECORD, MAX_LEN, Segment};
 
 /// Tiny in unit tests, so that they cross many segments.
 const MIN_SEGMENT: u64 = if cfg!(test) { 1 << 10 } else { 256 << 10 };
@@ -51,16 +51,18 @@ impl Log {
     }
 
     pub fn end(&self) -> Position {
-        self.segments.last().map_or(MAGIC.len() as u64, |segment| segment.end())
+        self.segments.last().map_or(FIRST_RECORD, |segment| segment.end())
     }
 
     /// The segment that holds `position`, and the later ones.
     pub fn segments_from(&self, position: Position) -> &[Arc<Segment>] {
-        &self.segments[self.segments.partition_point(|segment| segment.end() <= position)..]
+        let first_later = self.segments.partition_point(|segment| segment.base <= position);
+        &self.segments[first_later.saturating_sub(1)..]
     }
 
     pub fn segment_at(&self, position: Position) -> Option<&Arc<Segment>> {
-        self.segments_from(position).first().filter(|segment| segment.base <= position)
+        let segment = self.segments_from(position).first()?;
+        (segment.base..segment.end()).contains(&position).then_some(segment)
     }
 
     /// Writes all of `batch` or none of it, and says where. `kept` is the size of all messages.

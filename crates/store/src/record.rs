@@ -65,12 +65,12 @@ impl Record {
 }
 
 /// The message in the record that `bytes` start with.
-pub(crate) fn decode_message(
+fn decode_message(
     bytes: &Bytes,
     position: Position,
     likely_topic: Option<&Name>,
 ) -> Option<StoredMessage> {
-    let (entry, content) = open_record(bytes, position)?;
+    let (_, entry, content) = open_record(bytes, position)?;
     let (position, envelope) = match entry {
         Entry::Message(envelope) => (position, envelope),
         Entry::Carried(original, envelope) => (original, envelope),

@@ -5,19 +5,15 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use minimq_model::{Name, Position};
+use minimq_model::Position;
 
 use crate::Store;
-use crate::entry::decode_content;
 use crate::error::{Result, StoreError, cannot};
 use crate::files::{self, Bounds};
-use crate::frame::{HEADER_LEN, Header, Summary, open_record};
+use crate::frame::{HEADER_LEN, Header, Summary};
 use crate::index::Index;
 use crate::log::Log;
-use crate::segment::{MAGIC, Segment};
-
-const FIRST_RECORD: u64 = MAGIC.len() as u64;
+use crate::segment::{FIRST_RECORD, MAGIC, Segment};
 
 impl Store {
     /// Opens the store in `dir`, or creates one. A torn last write is removed and logged. Other
@@ -31,17 +27,16 @@ impl Store {
         let (spent, bases): (Vec<_>, Vec<_>) =
             files::list_segments(dir)?.into_iter().partition(|base| *base < bounds.start);
         let mut log = Log::with_segments(open_segments(dir, &bases, bounds)?);
-        let mut index = Index::default();
-        index.floor = bounds.start;
+        let mut index = Index::starting_at(bounds.start);
 
         let Some((last, sealed)) = log.segments_from(0).split_last() else {
             return Err(missing(dir, bounds.start));
         };
         let mut buffer = Vec::new();
         for segment in sealed {
-            let summaries = match files::read_index(dir, segment.bounds(), &mut buffer) {
-                Some(summaries) => summaries,
-                None => &rebuild_index(dir, segment)?,
+            let summaries = match files::read_index(dir, segment.base, &mut buffer) {
+                Some((end, summaries)) if end == segment.end() => summaries,
+                _ => &rebuild_index(dir, segment)?,
             };
             index.apply(&log, segment, segment.base + FIRST_RECORD, summaries)?;
             segment.catalog.write().shrink_to_fit();
@@ -103,7 +98,8 @@ fn open_segments(dir: &Path, bases: &[Position], bounds: Bounds) -> Result<Vec<A
 
 /// Says why nothing starts where `segment` ends.
 fn gap_after(dir: &Path, segment: &Segment) -> StoreError {
-    if files::read_index(dir, segment.bounds(), &mut Vec::new()).is_some() {
+    let sealed_end = files::read_index(dir, segment.base, &mut Vec::new()).map(|(end, _)| end);
+    if sealed_end == Some(segment.end()) {
         return missing(dir, segment.end());
     }
     let problem = format!("the log breaks off at the file's end, byte {}", segment.len());
@@ -148,7 +144,6 @@ fn scan(segment: &Segment) -> Result<(Vec<u8>, u64)> {
     let (mut summaries, mut record) = (Vec::new(), Vec::new());
     let (mut whole_summaries, mut whole_len) = (0, FIRST_RECORD);
     let mut at = FIRST_RECORD;
-    let no_topic = Name::default();
     while at + HEADER_LEN as u64 <= segment.len() {
         let damaged = || segment.damaged(at, "fails its checksum");
         record.resize(HEADER_LEN, 0);
@@ -165,13 +160,7 @@ fn scan(segment: &Segment) -> Result<(Vec<u8>, u64)> {
         }
         record.resize(header.size as usize, 0);
         input.read_exact(&mut record[HEADER_LEN..]).map_err(unreadable)?;
-        let (entry, content) = open_record(&record, segment.base + at).ok_or_else(damaged)?;
-        let message = (entry.envelope())
-            .map(|_| {
-                decode_content(no_topic.clone(), content, |_| Bytes::new()).ok_or_else(damaged)
-            })
-            .transpose()?;
-        Summary::encode(header.size, entry, message.as_ref(), &mut summaries);
+        Summary::of_record(&record, segment.base + at, &mut summaries).ok_or_else(damaged)?;
         at += u64::from(header.size);
         if header.ends_write {
             (whole_summaries, whole_len) = (summaries.len(), at);

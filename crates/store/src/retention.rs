@@ -116,7 +116,7 @@ impl Store {
     }
 
     /// Restates what only the deleted segments could tell.
-    fn checkpoint(&self) -> Batch {
+    pub(crate) fn checkpoint(&self) -> Batch {
         let mut batch = Batch::of(Entry::Counters(self.index.counters));
         for (topic, queue_id, range) in self.queues() {
             let (origin, max) = (range.origin, range.max);

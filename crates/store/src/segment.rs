@@ -14,6 +14,7 @@ use crate::files::{self, Bounds};
 
 /// Starts every segment, and so keeps position 0 from being used.
 pub(crate) const MAGIC: &[u8; 8] = b"MQLOG001";
+pub(crate) const FIRST_RECORD: u64 = MAGIC.len() as u64;
 
 /// Keeps every place within a segment in a `u32`.
 pub(crate) const MAX_LEN: u64 = u32::MAX as u64;

@@ -1,0 +1,81 @@
+//! Dropped messages give their space back, and readers outside the lock are not disturbed.
+
+use super::*;
+use crate::StoreError;
+
+fn disk_usage(dir: &Path) -> u64 {
+    file_names(dir).iter().map(|name| fs::metadata(dir.join(name)).unwrap().len()).sum()
+}
+
+#[test]
+fn the_disk_stays_near_the_limit_and_keeps_an_old_timer() {
+    const LIMIT: u64 = 100_000;
+    let dir = TempDir::new().unwrap();
+    let mut store = Store::open(dir.path()).unwrap();
+    let timer = hold(&mut store, message("t", "timer", 100), 0);
+    for now in 0..1000 {
+        send(&mut store, message("t", "k", 1000), now);
+        store.enforce_retention(0, LIMIT).unwrap();
+        assert!(disk_usage(dir.path()) < LIMIT * 3 / 2);
+        assert!(now < 100 || store.bytes() >= LIMIT * 15 / 16);
+    }
+    drop(store);
+    let store = Store::open(dir.path()).unwrap();
+    let stored = store.record_at(timer).unwrap().load().unwrap();
+    assert_eq!((stored.position, stored.message), (timer, message("t", "timer", 100)));
+}
+
+#[test]
+fn timers_beyond_the_limit_neither_crowd_out_messages_nor_are_copied_each_time() {
+    let mut store = Store::in_memory();
+    for _ in 0..100 {
+        hold(&mut store, message("t", "timer", 1000), 0);
+    }
+    for now in 0..1000 {
+        send(&mut store, message("t", "k", 1000), now);
+        store.enforce_retention(0, 10_000).unwrap();
+    }
+    assert_eq!(store.held().count(), 100);
+    assert!(store.slots("t", 0, 0).count() >= 8);
+    assert!(store.end() < 3_000_000, "wrote {} bytes", store.end());
+    assert!(store.end() - store.log.start() < 300_000);
+}
+
+#[test]
+fn a_purge_frees_the_disk_under_a_reader() {
+    let dir = TempDir::new().unwrap();
+    let mut store = Store::open(dir.path()).unwrap();
+    let position = send(&mut store, message("t", "k", 50_000), 1);
+    let (record, search) = (store.record_at(position).unwrap(), store.search(None, "k"));
+    store.purge(None).unwrap();
+    send(&mut store, message("t", "k", 1), 2);
+    assert!(disk_usage(dir.path()) < 1000);
+    let stored = record.load().unwrap();
+    assert_eq!(stored.message, message("t", "k", 50_000));
+    assert_eq!(search.run().map(Result::unwrap).collect::<Vec<_>>(), [stored]);
+}
+
+#[test]
+fn keys_with_one_hash_are_told_apart() {
+    assert_eq!(crate::tag_hash(Some("plumless")), crate::tag_hash(Some("buckeroo")));
+    let mut store = Store::in_memory();
+    let position = send(&mut store, message("t", "plumless", 1), 1);
+    send(&mut store, message("t", "buckeroo", 1), 1);
+    let found = store.search(None, "plumless").run().map(|it| it.unwrap().position);
+    assert_eq!(found.collect::<Vec<_>>(), [position]);
+}
+
+#[test]
+fn a_refused_write_stores_nothing() {
+    let mut store = Store::in_memory();
+    let messages = [message("t", "a", 1), message("other", "b", 1)];
+    let timer = hold(&mut store, messages[0].clone(), 1);
+    store.discard(timer).unwrap();
+    let end = store.end();
+    assert!(matches!(store.write(plain(&messages, 1)), Err(StoreError::MixedTopics)));
+    let late = Write { releases: Some(timer), ..plain(&messages[..1], 1) };
+    assert!(matches!(store.write(late), Err(StoreError::NotHeld(_))));
+    assert_eq!(store.end(), end);
+    assert!([0, end, u64::MAX].into_iter().all(|position| store.record_at(position).is_none()));
+    assert_eq!(store.slots("t", 0, u64::MAX).count(), 0);
+}
