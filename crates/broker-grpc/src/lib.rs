@@ -1,1 +1,125 @@
-//! Serves the brokers over the RocketMQ 5 gRPC protocol.
+//! Serves the brokers over the RocketMQ 5 gRPC protocol, in the place of RocketMQ's proxy.
+//!
+//! `transport` turns a connection into calls, this file routes them, and the files in `calls`
+//! check each one, pick a broker and translate. No delivery rule lives here.
+
+mod calls;
+mod clients;
+mod convert;
+mod names;
+mod routing;
+mod schema;
+mod status;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use minimq_broker::Brokers;
+use minimq_net::Connection;
+use tokio::sync::Notify;
+use tracing::debug;
+
+use calls::{Call, consume, produce, route, session};
+use clients::{Callers, Clients};
+use schema::{Code, ReceiveMessageResponse};
+use status::{Refusal, Result, refuse};
+use transport::{Caller, Request, Response, read_all, read_one, write_all, write_one};
+
+const SERVICE_PATH: &str = "/apache.rocketmq.v2.MessagingService/";
+
+/// `apache.rocketmq.v2.MessagingService` for one cluster. Clones share their clients, so one
+/// service can stand behind several ports.
+#[derive(Clone)]
+pub struct GrpcService {
+    clients: Arc<Clients>,
+}
+
+impl GrpcService {
+    pub fn new(brokers: Brokers) -> Self {
+        Self { clients: Arc::new(Clients::new(brokers)) }
+    }
+
+    /// Serves a connection that speaks HTTP/2 until it ends. Dropping the future closes it.
+    pub async fn serve(&self, connection: Connection) {
+        let Connection { stream, peer, local, .. } = connection;
+        let callers = Callers::new(self.clients.clone());
+        let channel = Arc::new(Channel { callers, peer, local, hang_up: Notify::new() });
+        tokio::select! {
+            () = transport::serve(stream, |request| channel.clone().answer(request)) => {}
+            () = channel.hang_up.notified() => {}
+        }
+    }
+}
+
+/// What the calls of one connection share.
+struct Channel {
+    callers: Callers,
+    peer: SocketAddr,
+    local: SocketAddr,
+    hang_up: Notify,
+}
+
+impl Channel {
+    async fn answer(self: Arc<Self>, request: Request) -> Response {
+        let uri = request.uri().clone();
+        let method = uri.path().strip_prefix(SERVICE_PATH).unwrap_or(uri.path());
+        match self.dispatch(method, request).await {
+            Ok(response) => response,
+            Err(Refusal::Status(status)) => {
+                debug!("{method:?} from {} is refused: {status:?}", self.peer);
+                write_one(schema::StatusResponse { status: Some(status) })
+            }
+            Err(Refusal::Grpc(status)) => status.into_http(),
+            Err(Refusal::Silence) => std::future::pending().await,
+            Err(Refusal::HangUp) => {
+                self.hang_up.notify_one();
+                std::future::pending().await
+            }
+        }
+    }
+
+    async fn dispatch(&self, method: &str, request: Request) -> Result<Response> {
+        let caller = Caller::new(request.headers(), self.peer, self.local);
+        let call = self.callers.identify(&caller).map(|client| Call { caller, client });
+        Ok(match method {
+            "QueryRoute" => unary(call, request, route::query_route).await?,
+            "QueryAssignment" => unary(call, request, route::query_assignment).await?,
+            "Telemetry" => write_all(session::telemetry(call?, read_all(request))),
+            "Heartbeat" => unary(call, request, session::heartbeat).await?,
+            "NotifyClientTermination" => unary(call, request, session::terminate).await?,
+            "SendMessage" => unary(call, request, produce::send).await?,
+            "RecallMessage" => unary(call, request, produce::recall).await?,
+            "EndTransaction" => unary(call, request, produce::end_transaction).await?,
+            "ReceiveMessage" => {
+                let request = read_one(request).await?;
+                let responses = consume::receive(call?, request).await?;
+                write_all(tokio_stream::iter(responses.map(Ok::<ReceiveMessageResponse, _>)))
+            }
+            "AckMessage" => unary(call, request, consume::ack).await?,
+            "ChangeInvisibleDuration" => unary(call, request, consume::change_invisibility).await?,
+            "ForwardMessageToDeadLetterQueue" => unary(call, request, consume::give_up).await?,
+            "SyncLiteSubscription" => {
+                read_one::<()>(request).await?;
+                return refuse(Code::NotImplemented, calls::NO_LITE_TOPICS);
+            }
+            _ => Err(tonic::Status::unimplemented(format!("minimq does not serve {method}")))?,
+        })
+    }
+}
+
+async fn unary<In, Out, F>(
+    call: Result<Call>,
+    request: Request,
+    handler: impl FnOnce(Call, In) -> F,
+) -> Result<Response>
+where
+    In: prost::Message + Default + 'static,
+    Out: prost::Message + 'static,
+    F: Future<Output = Result<Out>>,
+{
+    let request = read_one(request).await?;
+    Ok(write_one(handler(call?, request).await?))
+}

@@ -1,0 +1,222 @@
+//! Receiving, and the three answers to a message: ack, later, and give up.
+
+use std::time::Duration;
+
+use minimq_broker::{
+    Broker, ConsumeStyle, Filter, Invisibility, PopRequest, Popped, ReceiptStatus,
+};
+use minimq_model::{Millis, Name, wall_clock};
+
+use super::Call;
+use super::session::Role;
+use crate::convert::handle::Handle;
+use crate::convert::outgoing;
+use crate::names;
+use crate::routing::{Route, group_config};
+use crate::schema::{
+    AckMessageRequest, AckMessageResponse, AckMessageResultEntry, ChangeInvisibleDurationRequest,
+    ChangeInvisibleDurationResponse, Code, FilterExpression, FilterType,
+    ForwardMessageToDeadLetterQueueRequest, ReceiveMessageRequest, ReceiveMessageResponse, Status,
+    StatusResponse, Time,
+};
+use crate::status::{Refusal, Result, refuse};
+
+pub const MAX_BATCH: i32 = 32;
+pub const MAX_WAIT: Millis = 20_000;
+const MIN_WAIT: Millis = 5_000;
+/// An empty answer has to reach the client before its deadline does.
+const DEADLINE_MARGIN: Millis = 500;
+const MAX_INVISIBLE: Millis = 12 * 3_600_000;
+const MIN_INVISIBLE_AT_RECEIVE: Millis = 10_000;
+
+/// The responses are made one by one, as the client reads them, since each may have a body to
+/// decompress.
+pub async fn receive(
+    call: Call,
+    request: ReceiveMessageRequest,
+) -> Result<impl Iterator<Item = ReceiveMessageResponse>> {
+    let wait = wait(&call, &request)?;
+    let queue = request.message_queue.unwrap_or_default();
+    let (topic, group) = (names::topic(&queue.topic)?, names::group(&request.group)?);
+    let hidden_for = match request.auto_renew {
+        true => None,
+        false => Some(invisible_time(request.invisible_duration, MIN_INVISIBLE_AT_RECEIVE)?),
+    };
+    let filter = filter(&request.filter_expression.unwrap_or_default())?;
+    let broker = reader(&call, &topic, &queue.broker.unwrap_or_default().name)?;
+
+    let request = PopRequest {
+        ordered: group_config(call.brokers(), &group).consume_message_orderly,
+        group,
+        topic,
+        // RocketMQ, too, reads all of the broker's queues, whichever one the client names.
+        queue_id: None,
+        max_messages: request.batch_size.clamp(0, MAX_BATCH) as u32,
+        filter,
+        invisibility: hidden_for.map_or_else(
+            || Invisibility::WhileConnected(call.client.id.clone()),
+            Invisibility::For,
+        ),
+        from_first: false,
+        attempt_id: request.attempt_id.map(Name::from),
+        dead_letter_exhausted: true,
+        wait,
+        peer: call.client.peer_at(&broker),
+    };
+    let popped = pop(&call, &broker, request).await?;
+
+    let receipts: Vec<_> = popped.messages.iter().map(|stored| popped.receipt(stored)).collect();
+    let expires_at = hidden_for.map(|span| wall_clock() + span);
+    let messages = popped.messages.into_iter().zip(receipts).map(move |(stored, receipt)| {
+        let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
+        let message = Some(outgoing::message(stored, Some(handle), call.caller.local));
+        ReceiveMessageResponse { message, ..Default::default() }
+    });
+    let status = ReceiveMessageResponse { status: Some(Status::ok()), ..Default::default() };
+    let delivery_timestamp = Some(Time::from_millis(wall_clock()));
+    let end = ReceiveMessageResponse { delivery_timestamp, ..Default::default() };
+    Ok([status].into_iter().chain(messages).chain([end]))
+}
+
+/// Waits for at least one message.
+async fn pop(call: &Call, broker: &Broker, request: PopRequest) -> Result<Popped> {
+    let renews = matches!(request.invisibility, Invisibility::WhileConnected(_));
+    let group = request.group.clone();
+    let popped = tokio::select! {
+        biased;
+        () = call.client.leaving.notified() => {
+            return refuse(Code::MessageNotFound, "the client has left");
+        }
+        popped = broker.pop(request) => popped?,
+    };
+    if popped.messages.is_empty() {
+        return refuse(Code::MessageNotFound, "no new message");
+    }
+    // Renewed messages come back when their holder leaves the group, so it has to be in it.
+    if renews && !is_member(call, broker, &group) {
+        Role::member_of(group, ConsumeStyle::Pop).announce(&call.client, broker).await?;
+    }
+    Ok(popped)
+}
+
+fn is_member(call: &Call, broker: &Broker, group: &str) -> bool {
+    let Some(peer) = call.client.peer_at(broker) else { return false };
+    broker
+        .inspect(|it| it.consumer_group(group).is_some_and(|it| it.members.contains_key(&peer.id)))
+}
+
+/// The broker that the client asks for, or another if that one cannot serve the topic.
+fn reader(call: &Call, topic: &Name, wanted: &str) -> Result<Broker> {
+    let route = Route::find(call.brokers(), topic)?;
+    let readers = route.readers()?;
+    let named = readers.iter().position(|(broker, _)| **broker.name() == *wanted);
+    let index = named.unwrap_or_else(|| call.client.next_turn(topic) as usize % readers.len());
+    Ok(readers[index].0.clone())
+}
+
+fn wait(call: &Call, request: &ReceiveMessageRequest) -> Result<Duration> {
+    let remaining = call.caller.timeout.map_or(Millis::MAX, |it| it.as_millis() as Millis);
+    if remaining < MIN_WAIT {
+        let cause = format!(
+            "the call's deadline is {remaining} ms away, and a receive needs {MIN_WAIT}; \
+             raise the await duration or the request timeout"
+        );
+        return refuse(Code::IllegalPollingTime, cause);
+    }
+    // The Go simple consumer says how long to wait only through its deadline.
+    let implied = || match call.client.role.lock().as_deref() {
+        Some(Role::Consumer(consumer)) => remaining.saturating_sub(consumer.request_timeout / 2),
+        _ => remaining,
+    };
+    let asked = request.long_polling_timeout.map_or_else(implied, Time::millis);
+    let wait = asked.clamp(MIN_WAIT, MAX_WAIT).min(remaining - DEADLINE_MARGIN);
+    Ok(Duration::from_millis(wait as u64))
+}
+
+fn invisible_time(asked: Option<Time>, min: Millis) -> Result<Millis> {
+    let span = asked.map_or(0, Time::millis);
+    if !(min..=MAX_INVISIBLE).contains(&span) {
+        let cause = format!("the invisible time is {span} ms, and must be from {min} ms to 12 h");
+        return refuse(Code::IllegalInvisibleTime, cause);
+    }
+    Ok(span)
+}
+
+pub fn filter(filter: &FilterExpression) -> Result<Filter> {
+    let (parsed, code) = match filter.kind() {
+        // RocketMQ's proxy leaves SQL to the broker, and has no code for the broker's refusal.
+        FilterType::Sql if !["", "*"].contains(&&*filter.expression) => {
+            (Filter::sql(&filter.expression), Code::InternalServerError)
+        }
+        _ => (Filter::tags(&filter.expression), Code::IllegalFilterExpression),
+    };
+    parsed.map_err(|why| Refusal::new(code, why.to_string()))
+}
+
+pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageResponse> {
+    let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
+    let mut entries = Vec::new();
+    for entry in request.entries {
+        let outcome = async {
+            let (broker, receipt) = Handle::redeem(&entry.receipt_handle, call.brokers())?;
+            check_receipt(broker.ack(&group, &topic, receipt).await?)
+        };
+        let status = match outcome.await {
+            Ok(()) => Status::ok(),
+            Err(Refusal::Status(status)) => status,
+            Err(other) => return Err(other),
+        };
+        entries.push(AckMessageResultEntry {
+            message_id: entry.message_id,
+            receipt_handle: entry.receipt_handle,
+            status: Some(status),
+        });
+    }
+
+    let mut statuses = entries.iter().flat_map(|entry| &entry.status);
+    let status = match statuses.next() {
+        None => Status::new(Code::InternalServerError, "there is no message to acknowledge"),
+        Some(first) if statuses.all(|other| other.code == first.code) => first.clone(),
+        Some(_) => Status::new(Code::MultipleResults, "the entries have different results"),
+    };
+    Ok(AckMessageResponse { status: Some(status), entries })
+}
+
+/// A simple consumer asks for more or less time. A push consumer asks for a retry.
+pub async fn change_invisibility(
+    call: Call,
+    request: ChangeInvisibleDurationRequest,
+) -> Result<ChangeInvisibleDurationResponse> {
+    let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
+    let span = invisible_time(request.invisible_duration, 0)?;
+    let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
+    let (receipt, status) =
+        broker.change_invisible_time(&group, &topic, receipt, span, request.suspend).await?;
+    check_receipt(status)?;
+    let handle =
+        Handle { broker: broker.name().clone(), receipt, expires_at: Some(wall_clock() + span) };
+    Ok(ChangeInvisibleDurationResponse {
+        status: Some(Status::ok()),
+        receipt_handle: handle.to_string(),
+    })
+}
+
+pub async fn give_up(
+    call: Call,
+    request: ForwardMessageToDeadLetterQueueRequest,
+) -> Result<StatusResponse> {
+    let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
+    let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
+    check_receipt(broker.give_up(&group, &topic, receipt).await?)?;
+    Ok(StatusResponse::ok())
+}
+
+fn check_receipt(status: ReceiptStatus) -> Result<()> {
+    match status {
+        ReceiptStatus::Valid | ReceiptStatus::Settled => Ok(()),
+        ReceiptStatus::Expired => refuse(
+            Code::InvalidReceiptHandle,
+            "the receipt handle has expired: the message has come back, or has a newer handle",
+        ),
+    }
+}

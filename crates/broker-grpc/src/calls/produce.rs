@@ -1,0 +1,142 @@
+//! Sending, recalling, and ending transactions.
+
+use minimq_broker::{Broker, Brokers, Durability, EndTransaction, Error, SendRequest};
+use minimq_model::{Message, MessageType, Name, properties as key};
+use tracing::warn;
+
+use super::{Call, NO_LITE_TOPICS};
+use crate::clients::HalfMessage;
+use crate::convert::incoming;
+use crate::names;
+use crate::routing::{Route, queue_of_message_group};
+use crate::schema::{
+    Code, EndTransactionRequest, RecallMessageRequest, RecallMessageResponse, SendMessageRequest,
+    SendMessageResponse, SendResultEntry, Status, StatusResponse, TransactionResolution,
+    TransactionSource,
+};
+use crate::status::{Result, refuse};
+
+pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessageResponse> {
+    let (topic, messages) = checked_messages(&call, request)?;
+    let route = Route::find_or_create(call.brokers(), &topic)?;
+    // On a topic of another type, the broker's refusal is the one that RocketMQ gives.
+    if matches!(route.message_type(), None | Some(MessageType::Lite | MessageType::Mixed))
+        && messages.iter().any(|message| message.message_type() == MessageType::Lite)
+    {
+        return refuse(Code::NotImplemented, NO_LITE_TOPICS);
+    }
+    let single = messages.first().filter(|_| messages.len() == 1);
+    let (broker, queue_id) = route.writer(|count| {
+        match single.and_then(|it| it.properties.get(key::MESSAGE_GROUP)) {
+            Some(group) => queue_of_message_group(group, count),
+            None => call.client.next_turn(&topic) % count,
+        }
+    })?;
+
+    let is_half = single.is_some_and(|it| it.message_type() == MessageType::Transaction);
+    let ids: Vec<String> = messages.iter().map(|it| it.id().unwrap_or_default().into()).collect();
+    let request = SendRequest {
+        batch: single.is_none(),
+        messages,
+        queue_id: Some(queue_id),
+        sender: call.client.peer_at(broker),
+        producer_group: Some(topic.clone()),
+        enforce_type: true,
+        ..SendRequest::default()
+    };
+    let sent = broker.send(request).await?;
+
+    let status = Some(match sent.durability {
+        Durability::Stored => Status::ok(),
+        Durability::FlushDiskTimeout => {
+            Status::new(Code::MasterPersistenceTimeout, "the flush timed out (an injected fault)")
+        }
+        Durability::SlaveNotAvailable => {
+            Status::new(Code::HaNotAvailable, "no slave is available (an injected fault)")
+        }
+    });
+    let mut entries = Vec::new();
+    for (id, placed) in ids.into_iter().zip(sent.placements) {
+        if is_half {
+            let (id, broker) = (id.clone(), broker.clone());
+            call.client.remember(HalfMessage { id, broker, position: placed.position });
+        }
+        entries.push(SendResultEntry {
+            status: status.clone(),
+            transaction_id: id.clone(),
+            message_id: id,
+            offset: placed.queue_offset as i64,
+            recall_handle: sent.recall_handle.clone().unwrap_or_default(),
+        });
+    }
+    Ok(SendMessageResponse { status, entries })
+}
+
+fn checked_messages(call: &Call, request: SendMessageRequest) -> Result<(Name, Vec<Message>)> {
+    let Some(first) = request.messages.first() else {
+        return refuse(Code::MessageCorrupted, "there is no message to send");
+    };
+    let topic = names::topic(&first.topic)?;
+    if request.messages.iter().any(|message| message.topic != first.topic) {
+        return refuse(Code::MessageCorrupted, "the messages of a batch must have one topic");
+    }
+    let limit = call.max_body_bytes();
+    let check = |message| incoming::message(message, &topic, call.caller.peer, limit);
+    let messages = request.messages.into_iter().map(check).collect::<Result<_>>()?;
+    Ok((topic, messages))
+}
+
+pub async fn recall(call: Call, request: RecallMessageRequest) -> Result<RecallMessageResponse> {
+    let topic = names::topic(&request.topic)?;
+    let declared = Route::find(call.brokers(), &topic)?.message_type();
+    let accepted = declared.or(call.is_strict().then_some(MessageType::Normal));
+    if let Some(accepted) = accepted
+        && !matches!(accepted, MessageType::Delay | MessageType::Mixed)
+    {
+        return Err(Error::WrongMessageType { topic, accepted, sent: MessageType::Delay }.into());
+    }
+    let message_id = call.brokers().recall(&topic, &request.recall_handle)?;
+    Ok(RecallMessageResponse { status: Some(Status::ok()), message_id })
+}
+
+pub async fn end_transaction(call: Call, request: EndTransactionRequest) -> Result<StatusResponse> {
+    let (topic, id) = (names::topic(&request.topic)?, &request.transaction_id);
+    if id.trim().is_empty() {
+        return refuse(Code::InvalidTransactionId, "the transaction id is blank");
+    }
+    let commit = match request.resolution() {
+        TransactionResolution::Commit => true,
+        TransactionResolution::Rollback => false,
+        // The Rust SDK answers a check this way when it does not know yet.
+        TransactionResolution::Unspecified => return Ok(StatusResponse::ok()),
+    };
+    let from_check = request.source() == TransactionSource::ServerCheck;
+    // The sender's own verdict succeeds once, even if a check or a reset has been quicker.
+    let remembered = if from_check { None } else { call.client.take_half_message(id) };
+    let half = match remembered.or_else(|| find_half_message(call.brokers(), &topic, id)) {
+        Some(half) => half,
+        // The sender's verdict has overtaken the answer to a check.
+        None if from_check => return Ok(StatusResponse::ok()),
+        None => {
+            let cause = format!("topic {topic} has no open transaction {id:?}");
+            return refuse(Code::InternalServerError, cause);
+        }
+    };
+
+    let position = half.position;
+    let end =
+        EndTransaction { position, commit, from_check, producer_group: None, queue_offset: None };
+    match half.broker.end_transaction(end).await {
+        // RocketMQ's proxy does not wait for the broker's answer, so the producer sees success.
+        Err(Error::IllegalOperation(cause)) => warn!("transaction {id:?} stays open: {cause}"),
+        outcome => outcome?,
+    }
+    Ok(StatusResponse::ok())
+}
+
+fn find_half_message(brokers: &Brokers, topic: &str, id: &str) -> Option<HalfMessage> {
+    brokers.iter().find_map(|broker: &Broker| {
+        let position = broker.inspect(|state| state.open_transaction(topic, id))?;
+        Some(HalfMessage { id: id.into(), broker: broker.clone(), position })
+    })
+}

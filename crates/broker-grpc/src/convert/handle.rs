@@ -1,0 +1,69 @@
+//! The receipt handle: text that an SDK hands back unread, to say which delivery it answers.
+
+use std::fmt;
+
+use minimq_broker::{Broker, Brokers, Receipt};
+use minimq_model::{Millis, Name, wall_clock};
+
+use crate::schema::Code;
+use crate::status::{Result, refuse};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Handle {
+    pub broker: Name,
+    pub receipt: Receipt,
+    /// By the wall clock. A message that is renewed for a push consumer has no such time.
+    pub expires_at: Option<Millis>,
+}
+
+impl Handle {
+    /// The broker and the receipt in a handle that has not expired.
+    pub fn redeem<'a>(text: &str, brokers: &'a Brokers) -> Result<(&'a Broker, Receipt)> {
+        let Some(handle) = Self::parse(text) else {
+            return refuse(Code::InternalServerError, "the receipt handle is malformed");
+        };
+        let late_by = handle.expires_at.map(|at| wall_clock().saturating_sub(at));
+        if let Some(late_by @ 0..) = late_by {
+            let cause =
+                format!("the receipt handle expired {late_by} ms ago, with the invisible time");
+            return refuse(Code::InvalidReceiptHandle, cause);
+        }
+        match brokers.named(&handle.broker) {
+            Some(broker) => Ok((broker, handle.receipt)),
+            None => refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster"),
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.splitn(5, ' ');
+        let receipt = Receipt {
+            queue_id: words.next()?.parse().ok()?,
+            offset: words.next()?.parse().ok()?,
+            issued_at: words.next()?.parse().ok()?,
+        };
+        let expires_at = Some(words.next()?.parse().ok()?).filter(|at| *at != 0);
+        Some(Self { broker: words.next()?.into(), receipt, expires_at })
+    }
+}
+
+impl fmt::Display for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Receipt { queue_id, offset, issued_at } = self.receipt;
+        let expires_at = self.expires_at.unwrap_or(0);
+        write!(f, "{queue_id} {offset} {issued_at} {expires_at} {}", self.broker)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handle_reads_back_as_it_is_written() {
+        let receipt = Receipt { queue_id: 3, offset: u64::MAX, issued_at: 17 };
+        for expires_at in [None, Some(10_017)] {
+            let handle = Handle { broker: "a broker".into(), receipt, expires_at };
+            assert_eq!(Handle::parse(&handle.to_string()), Some(handle));
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The topics and groups that a gRPC client may name. As in RocketMQ, namespaces are ignored.
+
+use minimq_model::{Name, names};
+
+use crate::schema::{Code, Resource};
+use crate::status::{Refusal, Result, refuse};
+
+/// Remoting clients may use these system topics.
+const REMOTING_ONLY_TOPICS: [&str; 4] =
+    [names::DEFAULT_TOPIC, names::TRACE_TOPIC, "BenchmarkTest", "CHECKPOINT_TOPIC"];
+
+pub fn topic(resource: &Option<Resource>) -> Result<Name> {
+    let topic = name_of(resource);
+    names::check_topic(topic).map_err(|why| Refusal::new(Code::IllegalTopic, why.to_string()))?;
+    if names::is_internal_topic(topic)
+        || topic.starts_with(names::SYSTEM_TOPIC_PREFIX)
+        || REMOTING_ONLY_TOPICS.contains(&topic)
+    {
+        return refuse(Code::IllegalTopic, format!("{topic} is a system topic"));
+    }
+    Ok(topic.into())
+}
+
+pub fn group(resource: &Option<Resource>) -> Result<Name> {
+    let (group, code) = (name_of(resource), Code::IllegalConsumerGroup);
+    names::check_group(group).map_err(|why| Refusal::new(code, why.to_string()))?;
+    if group.starts_with(names::SYSTEM_GROUP_PREFIX) {
+        return refuse(code, format!("{group} is a system group"));
+    }
+    Ok(group.into())
+}
+
+fn name_of(resource: &Option<Resource>) -> &str {
+    resource.as_ref().map_or("", |resource| &resource.name)
+}

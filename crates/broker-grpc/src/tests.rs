@@ -1,0 +1,251 @@
+//! What the SDK suites cannot bring about: injected faults, a stopped broker, a lost connection.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::client::conn::http2::{self, SendRequest};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use minimq_broker::{Broker, BrokerOptions, Fault, FaultRule, Faults, Operation, State};
+use minimq_net::Acceptor;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+use tonic::Streaming;
+use tonic::body::Body;
+use tonic::codec::BufferSettings;
+use tonic_prost::ProstDecoder;
+
+use super::*;
+use crate::schema::*;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+struct Cluster {
+    brokers: Brokers,
+    address: SocketAddr,
+}
+
+impl Cluster {
+    async fn start(names: &[&str]) -> Self {
+        let faults = Faults::default();
+        let open = |name: &&str| {
+            let (name, faults) = ((*name).into(), faults.clone());
+            Broker::open(BrokerOptions { name, faults, ..Default::default() }).unwrap()
+        };
+        let brokers = Brokers::new(names.iter().map(open).collect(), faults);
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, service) =
+            (listener.local_addr().unwrap(), GrpcService::new(brokers.clone()));
+        let serve = move |connection| {
+            let service = service.clone();
+            async move { service.serve(connection).await }
+        };
+        tokio::spawn(async move { Acceptor::default().serve(listener, serve).await });
+        Self { brokers, address }
+    }
+
+    async fn connect(&self, id: &'static str) -> Client {
+        let stream = TokioIo::new(TcpStream::connect(self.address).await.unwrap());
+        let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
+        tokio::spawn(connection);
+        Client { id, sender }
+    }
+
+    fn inject(&self, on: Operation, fault: Fault) {
+        let rule = FaultRule { on, fault, topic: None, group: None, broker: None, times: Some(1) };
+        self.brokers.inject(rule).unwrap();
+    }
+
+    /// Waits until this holds for the first broker.
+    async fn until(&self, condition: impl Fn(&State) -> bool) {
+        loop {
+            let changed = self.brokers[0].changed();
+            if self.brokers[0].inspect(&condition) {
+                return;
+            }
+            timeout(PATIENCE, changed).await.unwrap();
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Client {
+    id: &'static str,
+    sender: SendRequest<Body>,
+}
+
+impl Client {
+    /// The responses, or `None` if the call fails as gRPC sees it.
+    async fn call<Out: prost::Message + Default + 'static>(
+        &self,
+        method: &str,
+        request: impl prost::Message + 'static,
+    ) -> Option<Vec<Out>> {
+        let request = hyper::Request::post(format!("http://localhost{SERVICE_PATH}{method}"))
+            .header("x-mq-client-id", self.id)
+            .body(write_one(request).into_body())
+            .unwrap();
+        let (head, body) = self.sender.clone().send_request(request).await.ok()?.into_parts();
+        if head.headers.contains_key("grpc-status") {
+            return None;
+        }
+        let decoder = ProstDecoder::new(BufferSettings::default());
+        let mut stream = Streaming::new_response(decoder, body, head.status, None, None);
+        let mut responses = Vec::new();
+        while let Some(response) = stream.message().await.ok()? {
+            responses.push(response);
+        }
+        Some(responses)
+    }
+
+    async fn code(&self, method: &str, request: impl prost::Message + 'static) -> Option<Code> {
+        let responses: Vec<StatusResponse> = self.call(method, request).await?;
+        Some(responses[0].status.as_ref()?.code())
+    }
+
+    async fn send(&self, system: SystemProperties) -> Option<Code> {
+        let message = Message {
+            topic: resource("orders"),
+            system_properties: Some(SystemProperties { message_id: "id".into(), ..system }),
+            body: Bytes::from_static(b"not gzip"),
+            ..Default::default()
+        };
+        self.code("SendMessage", SendMessageRequest { messages: vec![message] }).await
+    }
+
+    /// Receives as a push consumer does.
+    async fn receive(&self) -> Vec<SystemProperties> {
+        let request = ReceiveMessageRequest {
+            group: resource("billing"),
+            message_queue: Some(MessageQueue { topic: resource("orders"), ..Default::default() }),
+            batch_size: 32,
+            auto_renew: true,
+            ..Default::default()
+        };
+        let responses: Vec<ReceiveMessageResponse> =
+            self.call("ReceiveMessage", request).await.unwrap();
+        responses.into_iter().filter_map(|it| it.message?.system_properties).collect()
+    }
+}
+
+fn resource(name: &str) -> Option<Resource> {
+    Some(Resource { name: name.into(), ..Default::default() })
+}
+
+fn plain() -> SystemProperties {
+    SystemProperties::default()
+}
+
+fn stored(state: &State) -> u64 {
+    (0..4).map(|queue| state.log().range("orders", queue).max).sum()
+}
+
+#[tokio::test]
+async fn each_fault_has_its_status() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("producer").await;
+    for (fault, code) in [
+        (Fault::Busy, Some(Code::TooManyRequests)),
+        (Fault::Refused, Some(Code::Forbidden)),
+        (Fault::DiskFull, Some(Code::InternalServerError)),
+        (Fault::FlushDiskTimeout, Some(Code::MasterPersistenceTimeout)),
+        (Fault::SlaveNotAvailable, Some(Code::HaNotAvailable)),
+        (Fault::Disconnect, None),
+    ] {
+        cluster.inject(Operation::Send, fault);
+        assert_eq!(client.send(plain()).await, code, "{fault:?}");
+    }
+    assert_eq!(cluster.brokers[0].inspect(stored), 2);
+}
+
+#[tokio::test]
+async fn a_lost_reply_holds_up_no_other_call() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("producer").await;
+    cluster.inject(Operation::Send, Fault::NoReply);
+    let sender = client.clone();
+    let unanswered = tokio::spawn(async move { sender.send(plain()).await });
+    cluster.until(|state| stored(state) == 1).await;
+    assert_eq!(client.send(plain()).await, Some(Code::Ok));
+    assert!(!unanswered.is_finished());
+}
+
+#[tokio::test]
+async fn sends_go_around_a_stopped_broker() {
+    let cluster = Cluster::start(&["a", "b"]).await;
+    let client = cluster.connect("producer").await;
+    let route = QueryRouteRequest { topic: resource("orders"), endpoints: None };
+    assert_eq!(client.code("QueryRoute", route.clone()).await, Some(Code::Ok));
+    cluster.brokers[0].set_running(false);
+    for _ in 0..8 {
+        assert_eq!(client.send(plain()).await, Some(Code::Ok));
+    }
+    assert_eq!(cluster.brokers[1].inspect(stored), 8);
+    cluster.brokers[1].set_running(false);
+    assert_eq!(client.code("QueryRoute", route).await, Some(Code::TopicNotFound));
+}
+
+#[tokio::test]
+async fn a_push_consumer_holds_its_messages_until_its_connection_is_lost() {
+    let cluster = Cluster::start(&["a"]).await;
+    let (first, second) = (cluster.connect("first").await, cluster.connect("second").await);
+    first.send(plain()).await;
+    assert_eq!(first.receive().await[0].delivery_attempt, Some(1));
+    cluster.brokers.advance(3_600_000).unwrap();
+    second.send(SystemProperties { tag: Some("new".into()), ..plain() }).await;
+    assert_eq!(second.receive().await.iter().map(|it| it.tag()).collect::<Vec<_>>(), ["new"]);
+
+    cluster.inject(Operation::Send, Fault::Disconnect);
+    assert_eq!(first.send(plain()).await, None);
+    cluster.until(|state| state.sessions().count() == 1).await;
+    cluster.brokers.advance(1_000).unwrap();
+    assert_eq!(second.receive().await[0].delivery_attempt, Some(2));
+}
+
+#[tokio::test]
+async fn a_commit_after_a_reset_succeeds_once_and_does_nothing() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("producer").await;
+    client
+        .send(SystemProperties { message_type: MessageType::Transaction.into(), ..plain() })
+        .await;
+    cluster.brokers[0].reset(&[], &[]).unwrap();
+    let commit = EndTransactionRequest {
+        topic: resource("orders"),
+        transaction_id: "id".into(),
+        resolution: TransactionResolution::Commit.into(),
+        ..Default::default()
+    };
+    assert_eq!(client.code("EndTransaction", commit.clone()).await, Some(Code::Ok));
+    assert_eq!(client.code("EndTransaction", commit).await, Some(Code::InternalServerError));
+    assert_eq!(cluster.brokers[0].inspect(stored), 0);
+}
+
+#[tokio::test]
+async fn a_body_that_cannot_be_decompressed_is_served_as_stored() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("client").await;
+    client.send(SystemProperties { body_encoding: Encoding::Gzip.into(), ..plain() }).await;
+    assert_eq!(client.receive().await[0].body_encoding(), Encoding::Gzip);
+}
+
+#[tokio::test]
+async fn hostile_requests_are_refused_and_the_connection_lives_on() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("client").await;
+    // A number stands where a message is expected.
+    assert_eq!(client.code("SendMessage", Time::from_millis(1_000)).await, None);
+    let smuggled = || "x\u{2}DELAY\u{1}3".to_owned();
+    for (system, code) in [
+        (SystemProperties { born_host: smuggled(), ..plain() }, Code::BadRequest),
+        (SystemProperties { trace_context: Some(smuggled()), ..plain() }, Code::BadRequest),
+        (SystemProperties { lite_topic: Some("lite".into()), ..plain() }, Code::NotImplemented),
+    ] {
+        assert_eq!(client.send(system).await, Some(code));
+    }
+    for (seconds, code) in [(i64::MAX, Code::IllegalDeliveryTime), (i64::MIN, Code::Ok)] {
+        let time = Some(Time { seconds, nanos: i32::MIN });
+        let system = SystemProperties { delivery_timestamp: time, born_timestamp: time, ..plain() };
+        assert_eq!(client.send(system).await, Some(code));
+    }
+    assert_eq!(client.receive().await[0].born_timestamp, Some(Time::from_millis(0)));
+}

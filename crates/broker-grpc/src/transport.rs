@@ -1,0 +1,140 @@
+//! gRPC on one accepted connection: HTTP/2, message framing, and what a call's headers say.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::server::conn::http2;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use minimq_model::Name;
+use minimq_net::Stream;
+use tokio_stream::StreamExt;
+use tonic::Streaming;
+use tonic::body::Body;
+use tonic::codec::{BufferSettings, EncodeBody};
+use tonic_prost::{ProstDecoder, ProstEncoder};
+use tracing::debug;
+
+pub type Request = hyper::Request<Incoming>;
+pub type Response = hyper::Response<Body>;
+
+/// RocketMQ's limit: a batch of 32 of the largest messages.
+const MAX_REQUEST_BYTES: usize = 130 * 1024 * 1024;
+/// A FIFO push consumer keeps a long poll open for every queue. Its acks would wait behind them
+/// at the default limit of 200.
+const MAX_CONCURRENT_CALLS: u32 = 16_384;
+const LANGUAGES: [&str; 8] = ["JAVA", "GO", "PYTHON", "NODE_JS", "RUST", "CPP", "DOTNET", "PHP"];
+
+/// Answers each call in a task of its own, until the connection ends.
+pub async fn serve<F>(stream: Stream, answer: impl Fn(Request) -> F)
+where
+    F: Future<Output = Response> + Send + 'static,
+{
+    let service = service_fn(|request| {
+        let response = answer(request);
+        async { Ok::<_, Infallible>(response.await) }
+    });
+    let mut http2 = http2::Builder::new(TokioExecutor::new());
+    http2.max_concurrent_streams(MAX_CONCURRENT_CALLS).auto_date_header(false);
+    if let Err(error) = http2.serve_connection(TokioIo::new(stream), service).await {
+        debug!("a gRPC connection ended: {error:?}");
+    }
+}
+
+pub fn read_all<T: prost::Message + Default + 'static>(request: Request) -> Streaming<T> {
+    let decoder = ProstDecoder::new(BufferSettings::default());
+    Streaming::new_request(decoder, request.into_body(), None, Some(MAX_REQUEST_BYTES))
+}
+
+pub async fn read_one<T: prost::Message + Default + 'static>(request: Request) -> tonic::Result<T> {
+    let mut messages = read_all(request);
+    let message = messages.message().await?;
+    // Answering before the client has finished would reset its stream.
+    messages.trailers().await?;
+    message.ok_or_else(|| tonic::Status::internal("the call has no request message"))
+}
+
+pub fn write_all<T: prost::Message + 'static>(
+    messages: impl tokio_stream::Stream<Item = tonic::Result<T>> + Send + 'static,
+) -> Response {
+    let encoder = ProstEncoder::new(BufferSettings::default());
+    let body = EncodeBody::new_server(encoder, messages.fuse(), None, Default::default(), None);
+    let mut response = Response::new(Body::new(body));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    response
+}
+
+pub fn write_one<T: prost::Message + 'static>(message: T) -> Response {
+    write_all(tokio_stream::once(Ok(message)))
+}
+
+/// Who makes a call.
+pub struct Caller {
+    pub id: Name,
+    pub peer: SocketAddr,
+    /// The address of the listener that was called.
+    pub local: SocketAddr,
+    /// As Remoting spells it.
+    pub language: &'static str,
+    /// How long the client will wait for the answer.
+    pub timeout: Option<Duration>,
+    /// Whether the SDK is known to survive a route that names the priority message type. The Java
+    /// one throws before version 5.2.
+    pub knows_priority: bool,
+}
+
+impl Caller {
+    pub fn new(headers: &HeaderMap, peer: SocketAddr, local: SocketAddr) -> Self {
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or("");
+        let language = match text("x-mq-language") {
+            // What the Node SDK calls itself.
+            "HTTP" => "NODE_JS",
+            said => LANGUAGES.into_iter().find(|known| *known == said).unwrap_or("OTHER"),
+        };
+        let knows_priority = match language {
+            "JAVA" => major_and_minor(text("x-mq-client-version")) >= Some((5, 2)),
+            other => ["GO", "PYTHON", "NODE_JS"].contains(&other),
+        };
+        let timeout = parse_timeout(text("grpc-timeout"));
+        // The id holds the client's host name, which need not be ASCII.
+        let id = headers.get("x-mq-client-id").map_or(&b""[..], HeaderValue::as_bytes);
+        let id = String::from_utf8_lossy(id).trim().into();
+        Self { id, peer, local, language, timeout, knows_priority }
+    }
+}
+
+fn major_and_minor(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
+fn parse_timeout(header: &str) -> Option<Duration> {
+    let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(count.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timeouts_come_in_any_unit() {
+        assert_eq!(parse_timeout("22998431u"), Some(Duration::from_micros(22_998_431)));
+        assert_eq!(parse_timeout("2M"), Some(Duration::from_secs(120)));
+        for malformed in ["", "S", "5", "-1S", "99999999999999999999H"] {
+            assert_eq!(parse_timeout(malformed), None, "{malformed}");
+        }
+    }
+}
