@@ -97,6 +97,14 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// No code of RocketMQ's, which are all positive.
+    pub(crate) const WITHHELD: i32 = i32::MIN;
+
+    /// A reply that is never sent, so that the request times out.
+    pub fn withheld() -> Self {
+        Self::new(Self::WITHHELD)
+    }
+
     pub fn new(code: i32) -> Self {
         Self { code, remark: String::new(), fields: Fields::default(), body: Bytes::new() }
     }

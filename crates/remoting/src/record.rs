@@ -56,6 +56,11 @@ pub fn offset_id(store_host: SocketAddrV4, position: Position) -> String {
     format!("{:08X}{:08X}{position:016X}", store_host.ip().to_bits(), store_host.port())
 }
 
+/// The position in an [`offset_id`].
+pub fn position_in(offset_id: &str) -> Option<Position> {
+    Position::from_str_radix(offset_id.get(16..).filter(|rest| rest.len() == 16)?, 16).ok()
+}
+
 /// The body of a reply that carries `messages`.
 pub fn encode_all(messages: &[StoredMessage], store_host: SocketAddrV4) -> Vec<u8> {
     let mut output = Vec::with_capacity(messages.iter().map(encoded_len).sum());

@@ -78,7 +78,8 @@ impl<F: Future<Output = Reply> + Unpin> Future for Request<F> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Finished> {
         self.handling.poll_unpin(context).map(|reply| Finished {
-            reply: (!self.is_one_way).then(|| reply.into_command(self.opaque)),
+            reply: (!self.is_one_way && reply.code != Reply::WITHHELD)
+                .then(|| reply.into_command(self.opaque)),
             bytes: self.bytes,
         })
     }

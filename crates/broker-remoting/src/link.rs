@@ -1,0 +1,100 @@
+//! The way back to a client: the broker's notices, and requests that are relayed to it.
+
+use std::any::Any;
+use std::net::SocketAddrV4;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicI32;
+use std::time::Duration;
+
+use minimq_broker::{Link, Notice, Peer};
+use minimq_model::{Name, StoredMessage};
+use minimq_remoting::code::{reply, request};
+use minimq_remoting::{CallError, Command, Connection, Language, Reply, json, record};
+use serde_json::json;
+
+use crate::bodies::OffsetTable;
+use crate::failure::{Failure, Result};
+
+/// RocketMQ's. The C++ client never answers some requests.
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct ClientLink {
+    pub connection: Connection,
+    pub language: Language,
+    pub broker_name: Name,
+    pub store_host: SocketAddrV4,
+    /// Of the last heartbeat that carried subscriptions, or 0.
+    pub fingerprint: AtomicI32,
+    /// The id under which a Go client awaits replies, which it tells before any heartbeat.
+    pub requester_id: OnceLock<Name>,
+}
+
+impl ClientLink {
+    /// `None` for a client of another protocol.
+    pub fn of(peer: &Peer) -> Option<&Self> {
+        (&*peer.link as &dyn Any).downcast_ref()
+    }
+
+    /// The link to a client that is to be asked something.
+    pub fn to<'a>(peer: &'a Peer, client_id: &str) -> Result<&'a Self> {
+        Self::of(peer).ok_or_else(|| {
+            let remark = format!("client {client_id} uses gRPC, and cannot be asked this");
+            Failure::new(reply::SYSTEM_ERROR, remark)
+        })
+    }
+
+    pub async fn call(&self, client_id: &str, request: Command) -> Result<Reply> {
+        self.connection.call(request, CALL_TIMEOUT).await.map_err(|error| {
+            let code = match error {
+                CallError::Timeout(_) => reply::CONSUME_MSG_TIMEOUT,
+                _ => reply::SYSTEM_ERROR,
+            };
+            Failure::new(code, format!("client {client_id} did not answer: {error}"))
+        })
+    }
+
+    fn check_transaction(&self, half: StoredMessage) -> Command {
+        let id = half.message.id().unwrap_or_default();
+        Command::new(request::CHECK_TRANSACTION_STATE)
+            .field("topic", &half.message.topic)
+            .field("bname", &self.broker_name)
+            .field("commitLogOffset", half.position)
+            .field("tranStateTableOffset", half.queue_offset)
+            .field("msgId", id)
+            .field("transactionId", id)
+            .field("offsetMsgId", record::offset_id(self.store_host, half.position))
+            .body(record::encode_all(&[half], self.store_host))
+    }
+
+    fn offset_table(&self, topic: &Name, offsets: &[(u32, u64)]) -> Vec<u8> {
+        if self.language != Language::Cpp {
+            return json::to_vec(&OffsetTable::new(&self.broker_name, topic, offsets));
+        }
+        // C++ reads only standard JSON, so it gets a list.
+        let entry = |(id, offset): &(u32, u64)| json!({"topic": topic, "brokerName": self.broker_name, "queueId": id, "offset": offset});
+        json::to_vec(&json!({"offsetTable": offsets.iter().map(entry).collect::<Vec<_>>()}))
+    }
+}
+
+impl Link for ClientLink {
+    fn notify(&self, notice: Notice) {
+        let request = match notice {
+            Notice::Rebalance { group } => {
+                Command::new(request::NOTIFY_CONSUMER_IDS_CHANGED).field("consumerGroup", group)
+            }
+            Notice::CheckTransaction(half) => self.check_transaction(half),
+            Notice::ResetOffsets { group, topic, timestamp, offsets } => {
+                Command::new(request::RESET_CONSUMER_CLIENT_OFFSET)
+                    .field("group", group)
+                    .field("topic", &topic)
+                    .field("timestamp", timestamp)
+                    .field("isForce", false)
+                    .body(self.offset_table(&topic, &offsets))
+            }
+            Notice::Expired => return self.connection.close(),
+        };
+        if let Err(error) = self.connection.notify(request) {
+            tracing::debug!("dropped a notice for {}: {error}", self.connection.peer());
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The table of requests. To serve a new one, add its row here and a function to its family.
+
+mod admin;
+mod clients;
+mod offsets;
+mod pop;
+mod pull;
+mod query;
+mod send;
+
+use std::net::SocketAddrV4;
+use std::sync::Arc;
+
+use minimq_broker::{Broker, Brokers, Error, Peer};
+use minimq_model::Name;
+use minimq_remoting::code::request::*;
+use minimq_remoting::{Command, Refusal};
+
+use crate::bodies::MessageQueue;
+use crate::failure::Result;
+use crate::link::ClientLink;
+use admin::{connections, groups, progress, settings, statistics, topics};
+
+/// Whom a request is for, and whom it is from.
+pub struct Context<'a> {
+    pub broker: &'a Broker,
+    pub brokers: &'a Brokers,
+    /// The broker's address, as this client knows it.
+    pub address: &'a str,
+    pub store_host: SocketAddrV4,
+    pub peer: &'a Arc<Peer>,
+    pub link: &'a ClientLink,
+}
+
+impl Context<'_> {
+    fn queue(&self, topic: &Name, queue_id: u32) -> MessageQueue {
+        MessageQueue::new(self.broker.name(), topic, queue_id)
+    }
+}
+
+pub async fn dispatch(cx: &Context<'_>, request: &Command) -> Result {
+    if !cx.broker.is_running() {
+        return Err(Error::Stopped.into());
+    }
+    match request.code {
+        SEND_MESSAGE | SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE => send::send(cx, request).await,
+        SEND_REPLY_MESSAGE | SEND_REPLY_MESSAGE_V2 => send::send_reply(cx, request).await,
+        CONSUMER_SEND_MSG_BACK => send::send_back(cx, request).await,
+        END_TRANSACTION => send::end_transaction(cx, request).await,
+        RECALL_MESSAGE => send::recall(cx, request),
+
+        PULL_MESSAGE | LITE_PULL_MESSAGE => pull::pull(cx, request).await,
+        LOCK_BATCH_MQ => pull::lock(cx, request),
+        UNLOCK_BATCH_MQ => pull::unlock(cx, request),
+
+        QUERY_ASSIGNMENT => pop::assignment(cx, request),
+        POP_MESSAGE => pop::pop(cx, request).await,
+        ACK_MESSAGE => pop::ack(cx, request).await,
+        BATCH_ACK_MESSAGE => pop::ack_batch(cx, request).await,
+        CHANGE_MESSAGE_INVISIBLETIME => pop::change_invisible_time(cx, request).await,
+
+        HEART_BEAT => clients::heartbeat(cx, request).await,
+        UNREGISTER_CLIENT => clients::unregister(cx, request),
+        GET_CONSUMER_LIST_BY_GROUP => clients::members(cx, request),
+        CHECK_CLIENT_CONFIG => clients::check_subscription(cx, request),
+
+        QUERY_CONSUMER_OFFSET => offsets::stored(cx, request),
+        UPDATE_CONSUMER_OFFSET => offsets::commit(cx, request).await,
+        GET_MIN_OFFSET => offsets::min(cx, request),
+        GET_MAX_OFFSET => offsets::max(cx, request),
+        SEARCH_OFFSET_BY_TIMESTAMP => offsets::at_time(cx, request),
+        GET_EARLIEST_MSG_STORETIME => offsets::earliest_time(cx, request),
+        INVOKE_BROKER_TO_RESET_OFFSET => offsets::reset(cx, request),
+        CLONE_GROUP_OFFSET => offsets::copy(cx, request).await,
+
+        QUERY_MESSAGE => query::by_key(cx, request),
+        VIEW_MESSAGE_BY_ID => query::by_position(cx, request),
+        QUERY_CONSUME_QUEUE => query::queue_entries(cx, request),
+
+        UPDATE_AND_CREATE_TOPIC => topics::update(cx, request),
+        UPDATE_AND_CREATE_TOPIC_LIST => topics::update_list(cx, request),
+        DELETE_TOPIC_IN_BROKER => topics::delete(cx, request),
+        GET_TOPIC_CONFIG => topics::config(cx, request),
+        GET_ALL_TOPIC_CONFIG => topics::all_configs(cx),
+        GET_SYSTEM_TOPIC_LIST_FROM_BROKER => topics::system_topics(cx),
+        GET_TOPIC_STATS_INFO => topics::status(cx, request),
+
+        UPDATE_AND_CREATE_SUBSCRIPTIONGROUP => groups::update(cx, request),
+        UPDATE_AND_CREATE_SUBSCRIPTIONGROUP_LIST => groups::update_list(cx, request),
+        DELETE_SUBSCRIPTIONGROUP => groups::delete(cx, request),
+        GET_SUBSCRIPTIONGROUP_CONFIG => groups::config(cx, request),
+        GET_ALL_SUBSCRIPTIONGROUP_CONFIG => groups::all_configs(cx),
+        SET_MESSAGE_REQUEST_MODE => groups::set_consume_mode(cx, request),
+
+        GET_CONSUME_STATS => progress::of_group(cx, request),
+        GET_BROKER_CONSUME_STATS => progress::of_all_groups(cx, request),
+        QUERY_CONSUME_TIME_SPAN => progress::time_spans(cx, request),
+        QUERY_TOPIC_CONSUME_BY_WHO => progress::groups_of_topic(cx, request),
+        QUERY_TOPICS_BY_CONSUMER => progress::topics_of_group(cx, request),
+
+        GET_CONSUMER_CONNECTION_LIST => connections::consumers(cx, request),
+        GET_PRODUCER_CONNECTION_LIST => connections::producers(cx, request),
+        GET_ALL_PRODUCER_INFO => connections::all_producers(cx),
+        QUERY_SUBSCRIPTION_BY_CONSUMER => connections::subscription(cx, request),
+        GET_CONSUMER_RUNNING_INFO => connections::running_info(cx, request).await,
+        CONSUME_MESSAGE_DIRECTLY => connections::consume_directly(cx, request).await,
+        INVOKE_BROKER_TO_GET_CONSUMER_STATUS => connections::client_offsets(cx, request).await,
+
+        GET_BROKER_CONFIG => settings::show(cx),
+        UPDATE_BROKER_CONFIG => settings::update(cx, request),
+        GET_BROKER_RUNTIME_INFO => statistics::runtime_info(cx),
+        VIEW_BROKER_STATS_DATA => statistics::meter(cx, request),
+
+        code => Err(Refusal::unsupported(code, why_unsupported(code)).into()),
+    }
+}
+
+fn why_unsupported(code: i32) -> &'static str {
+    match code {
+        GET_ROUTEINFO_BY_TOPIC | GET_BROKER_CLUSTER_INFO | REGISTER_BROKER => {
+            "this port is a broker's; give the client the name server's address"
+        }
+        902..=908 | 1001..=1013 => "minimq has no replication, controller or broker container",
+        354 | 355 | 2001..=2004 | 5001 | 200_056 => "minimq has none of RocketMQ's storage engines",
+        306 | 316 | 329 => "minimq cleans up by itself; see fileReservedTime and maxStoreBytes",
+        50..=54 | 3001..=3010 => "minimq has no users or ACLs, and accepts any access key",
+        513 => "minimq has no static topics",
+        200_070..=200_079 => "minimq has no lite topics",
+        _ => "a minimq broker does not serve it",
+    }
+}
+
+/// A header field that names a topic, a group or a client.
+fn name(request: &Command, field: &str) -> Result<Name> {
+    Ok(request.fields.text(field)?.into())
+}
+
+/// The same, where it may be absent or blank.
+fn optional_name(request: &Command, field: &str) -> Option<Name> {
+    request.fields.get(field).filter(|name| !name.trim().is_empty()).map(Name::from)
+}
+
+/// A number for which anything negative means "none".
+fn unless_negative<T: TryFrom<i64>>(request: &Command, field: &str) -> Result<Option<T>> {
+    let number = request.fields.optional::<i64>(field)?.filter(|number| *number >= 0);
+    let too_large = |_| Refusal::invalid(format!("the header field {field} is too large"));
+    Ok(number.map(T::try_from).transpose().map_err(too_large)?)
+}

@@ -1,0 +1,151 @@
+//! How far groups have come.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use minimq_broker::{QueueProgress, State};
+use minimq_model::{Millis, Name, wall_clock};
+use minimq_remoting::json::BareKeys;
+use minimq_remoting::{Command, Reply};
+use serde::Serialize;
+use serde_json::json;
+
+use super::MINUTE;
+use crate::bodies::MessageQueue;
+use crate::failure::Result;
+use crate::requests::{Context, name, optional_name};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ConsumeStats {
+    offset_table: BareKeys<MessageQueue, Offsets>,
+    consume_tps: f64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Offsets {
+    broker_offset: u64,
+    consumer_offset: u64,
+    pull_offset: u64,
+    last_timestamp: Millis,
+}
+
+impl ConsumeStats {
+    fn of(cx: &Context, state: &State, group: &Name, topics: &[Name]) -> Self {
+        let mut stats = Self::default();
+        for topic in topics {
+            for queue in state.progress(group, topic) {
+                let offsets = Offsets {
+                    broker_offset: queue.range.max,
+                    consumer_offset: queue.committed.unwrap_or(queue.range.origin),
+                    pull_offset: queue.delivered.max(queue.range.origin),
+                    last_timestamp: queue.last_stored_at.unwrap_or(0),
+                };
+                stats.offset_table.0.insert(cx.queue(topic, queue.queue_id), offsets);
+            }
+            let meter = state.stats.delivered_by_group.get(&(group.clone(), topic.clone()));
+            stats.consume_tps += meter.map_or(0.0, |meter| meter.rate(MINUTE, wall_clock()));
+        }
+        stats
+    }
+}
+
+fn topics_with_offsets(state: &State, group: &str) -> BTreeSet<Name> {
+    state.metadata().offsets.of_group(group).map(|(topic, ..)| topic.clone()).collect()
+}
+
+/// Of a group that is online, RocketMQ shows only the topics that it subscribes to now.
+fn is_shown(state: &State, group: &str, topic: &str) -> bool {
+    let subscriptions = state.consumer_group(group).map(|group| &group.subscriptions);
+    subscriptions.is_none_or(|all| all.is_empty() || all.contains_key(topic))
+}
+
+pub fn of_group(cx: &Context, request: &Command) -> Result {
+    let group = name(request, "consumerGroup")?;
+    let listed = request.fields.get("topicList").unwrap_or_default().split(';');
+    let mut topics: BTreeSet<_> = listed.filter(|it| !it.is_empty()).map(Name::from).collect();
+    let stats = cx.broker.inspect(|state| {
+        if topics.is_empty() {
+            topics = match optional_name(request, "topic") {
+                Some(topic) => [topic].into(),
+                None => topics_with_offsets(state, &group),
+            };
+            topics.retain(|topic| is_shown(state, &group, topic));
+        }
+        ConsumeStats::of(cx, state, &group, &Vec::from_iter(topics))
+    });
+    Ok(Reply::ok().json(&stats))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct BrokerConsumeStats<'a> {
+    /// Each map has one group, with an entry for each of its topics.
+    consume_stats_list: Vec<BTreeMap<Name, Vec<ConsumeStats>>>,
+    broker_addr: &'a str,
+    total_diff: i64,
+    total_inflight_diff: i64,
+}
+
+pub fn of_all_groups(cx: &Context, request: &Command) -> Result {
+    let only_ordered = request.fields.flag("isOrder");
+    let of_group = |state: &State, group: &Name| -> Vec<ConsumeStats> {
+        let is_wanted = |topic: &Name| {
+            let config = state.metadata().topics.get(topic);
+            config.is_some_and(|it| it.order || !only_ordered) && is_shown(state, group, topic)
+        };
+        let topics = topics_with_offsets(state, group).into_iter().filter(is_wanted);
+        topics.map(|topic| ConsumeStats::of(cx, state, group, &[topic])).collect()
+    };
+    let groups: Vec<_> = cx.broker.inspect(|state| {
+        let groups = state.metadata().groups.iter().map(|group| &group.group_name);
+        groups.map(|group| BTreeMap::from([(group.clone(), of_group(state, group))])).collect()
+    });
+    let total_ahead = |offset: fn(&Offsets) -> u64| {
+        let stats = groups.iter().flat_map(BTreeMap::values).flatten();
+        let queues = stats.flat_map(|stats| stats.offset_table.0.values());
+        // A client can commit any offset, even one beyond the end.
+        let ahead = queues.map(|it| offset(it).wrapping_sub(it.consumer_offset).cast_signed());
+        ahead.fold(0, i64::saturating_add)
+    };
+    Ok(Reply::ok().json(&BrokerConsumeStats {
+        broker_addr: cx.address,
+        total_diff: total_ahead(|queue| queue.broker_offset),
+        total_inflight_diff: total_ahead(|queue| queue.pull_offset),
+        consume_stats_list: groups,
+    }))
+}
+
+/// For each queue: the times of its first and last message, and how far behind a group is.
+pub fn time_spans(cx: &Context, request: &Command) -> Result {
+    let (group, topic) = (name(request, "group")?, name(request, "topic")?);
+    let spans = cx.broker.inspect(|state| {
+        let describe = |queue: QueueProgress| {
+            let stored_at = |offset| state.stored_at(&topic, queue.queue_id, offset);
+            let first = stored_at(queue.range.min).unwrap_or(-1);
+            let waiting = stored_at(queue.committed.unwrap_or(0).max(queue.range.min));
+            json!({
+                "messageQueue": cx.queue(&topic, queue.queue_id),
+                "minTimeStamp": first,
+                "maxTimeStamp": queue.range.max.checked_sub(1).and_then(stored_at).unwrap_or(-1),
+                "consumeTimeStamp": queue.last_stored_at.unwrap_or(first),
+                "delayTime": waiting.map_or(0, |since| wall_clock() - since),
+            })
+        };
+        let spans = state.progress(&group, &topic).into_iter().map(describe);
+        state.topic(&topic).map(|_| spans.collect::<Vec<_>>())
+    })?;
+    Ok(Reply::ok().json(&json!({"consumeTimeSpanSet": spans})))
+}
+
+pub fn groups_of_topic(cx: &Context, request: &Command) -> Result {
+    let topic = request.fields.text("topic")?;
+    let groups = cx.broker.inspect(|state| state.groups_of_topic(topic));
+    Ok(Reply::ok().json(&json!({"groupList": groups})))
+}
+
+pub fn topics_of_group(cx: &Context, request: &Command) -> Result {
+    let group = request.fields.text("group")?;
+    let topics = cx.broker.inspect(|state| topics_with_offsets(state, group));
+    Ok(Reply::ok().json(&json!({"topicList": topics, "brokerAddr": cx.address})))
+}

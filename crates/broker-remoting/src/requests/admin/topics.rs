@@ -1,0 +1,122 @@
+//! Creating, showing and deleting topics.
+
+use std::collections::BTreeMap;
+
+use minimq_broker::Error;
+use minimq_model::{Attributes, Permission, TopicConfig, wall_clock};
+use minimq_remoting::json::BareKeys;
+use minimq_remoting::{Command, Reply};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::MINUTE;
+use crate::bodies::MessageQueue;
+use crate::failure::Result;
+use crate::requests::{Context, name};
+
+pub fn update(cx: &Context, request: &Command) -> Result {
+    let fields = &request.fields;
+    let topic = TopicConfig {
+        topic_name: name(request, "topic")?,
+        read_queue_nums: fields.required("readQueueNums")?,
+        write_queue_nums: fields.required("writeQueueNums")?,
+        perm: Permission(fields.required("perm")?),
+        topic_filter_type: fields.get("topicFilterType").unwrap_or("SINGLE_TAG").into(),
+        topic_sys_flag: fields.optional("topicSysFlag")?.unwrap_or(0),
+        order: fields.flag("order"),
+        attributes: attributes(fields.get("attributes").unwrap_or_default())?,
+    };
+    cx.broker.edit(|_, edit| Ok(edit.update_topic(topic)?))?;
+    Ok(Reply::ok())
+}
+
+/// Reads `+key=value,-key`. The broker judges the keys and their signs.
+fn attributes(list: &str) -> Result<Attributes> {
+    let mut attributes = Attributes::new();
+    for item in list.split(',').filter(|item| !item.is_empty()) {
+        let (key, value) = item.split_once('=').unwrap_or((item, ""));
+        if attributes.insert(key.into(), value.into()).is_some() {
+            return Err(Error::InvalidAttribute(format!("{key:?} is given twice")).into());
+        }
+    }
+    Ok(attributes)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TopicList {
+    topic_config_list: Vec<TopicConfig>,
+}
+
+pub fn update_list(cx: &Context, request: &Command) -> Result {
+    let mut topics = request.json::<TopicList>()?.topic_config_list.into_iter();
+    cx.broker.edit(|_, edit| Ok(topics.try_for_each(|topic| edit.update_topic(topic))?))?;
+    Ok(Reply::ok())
+}
+
+pub fn delete(cx: &Context, request: &Command) -> Result {
+    let topic = request.fields.text("topic")?;
+    cx.broker.edit(|_, edit| Ok(edit.delete_topic(topic)?))?;
+    Ok(Reply::ok())
+}
+
+pub fn config(cx: &Context, request: &Command) -> Result {
+    let topic = request.fields.text("topic")?;
+    Ok(Reply::ok().json(&cx.broker.inspect(|state| state.topic(topic).cloned())?))
+}
+
+/// Newer clients ask page by page, and take a reply without a total for the whole.
+pub fn all_configs(cx: &Context) -> Result {
+    let (topics, version) = cx.broker.inspect(|state| {
+        let topics = &state.metadata().topics;
+        (topics.iter().cloned().collect::<Vec<_>>(), topics.data_version())
+    });
+    let table: BTreeMap<_, _> = topics.iter().map(|topic| (&topic.topic_name, topic)).collect();
+    Ok(Reply::ok().json(&json!({"topicConfigTable": table, "dataVersion": version})))
+}
+
+pub fn system_topics(cx: &Context) -> Result {
+    let names: Vec<_> = cx.broker.inspect(|state| {
+        let topics = &state.metadata().topics;
+        let names = topics.iter().map(|topic| &topic.topic_name);
+        names.filter(|name| topics.is_system(name)).cloned().collect()
+    });
+    Ok(Reply::ok().json(&json!({"topicList": names})))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TopicStatus {
+    offset_table: BareKeys<MessageQueue, QueueStatus>,
+    topic_put_tps: f64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct QueueStatus {
+    min_offset: u64,
+    max_offset: u64,
+    last_update_timestamp: i64,
+}
+
+pub fn status(cx: &Context, request: &Command) -> Result {
+    let topic = name(request, "topic")?;
+    let status = cx.broker.inspect(|state| {
+        let of_queue = |id| {
+            let range = state.log().range(&topic, id);
+            let last = range.max.checked_sub(1).and_then(|last| state.stored_at(&topic, id, last));
+            let status = QueueStatus {
+                min_offset: range.min,
+                max_offset: range.max,
+                last_update_timestamp: last.unwrap_or(0),
+            };
+            (cx.queue(&topic, id), status)
+        };
+        let meter = state.stats.stored_by_topic.get(&topic);
+        state.topic(&topic).map(|config| TopicStatus {
+            offset_table: (0..config.queue_count()).map(of_queue).collect(),
+            topic_put_tps: meter.map_or(0.0, |meter| meter.rate(MINUTE, wall_clock())),
+        })
+    })?;
+    Ok(Reply::ok().json(&status))
+}

@@ -1,0 +1,153 @@
+//! The comings and goings of clients.
+
+use std::sync::atomic::Ordering;
+
+use minimq_broker::{ConsumeStyle, Heartbeat, Membership, Subscription};
+use minimq_model::Name;
+use minimq_remoting::code::reply;
+use minimq_remoting::{Command, Reply};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Context, optional_name};
+use crate::bodies::SubscriptionData;
+use crate::failure::{Failure, Result};
+
+// Java and Go write an enum as its name, and C++ as its place in these lists.
+const CONSUME_TYPES: [&str; 3] = ["CONSUME_ACTIVELY", "CONSUME_PASSIVELY", "CONSUME_POP"];
+const MESSAGE_MODELS: [&str; 2] = ["BROADCASTING", "CLUSTERING"];
+const START_RULES: [&str; 6] = [
+    "CONSUME_FROM_LAST_OFFSET",
+    "CONSUME_FROM_LAST_OFFSET_AND_FROM_MIN_WHEN_BOOT_FIRST",
+    "CONSUME_FROM_MIN_OFFSET",
+    "CONSUME_FROM_MAX_OFFSET",
+    "CONSUME_FROM_FIRST_OFFSET",
+    "CONSUME_FROM_TIMESTAMP",
+];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HeartbeatData {
+    #[serde(rename = "clientID")]
+    client_id: Name,
+    producer_data_set: Option<Vec<ProducerData>>,
+    consumer_data_set: Option<Vec<ConsumerData>>,
+    /// Not 0 if the client would like to leave unchanged subscriptions out.
+    #[serde(default)]
+    heartbeat_fingerprint: i32,
+    #[serde(default)]
+    without_sub: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ProducerData {
+    group_name: Name,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ConsumerData {
+    group_name: Name,
+    #[serde(default)]
+    consume_type: Value,
+    #[serde(default)]
+    message_model: Value,
+    #[serde(default)]
+    consume_from_where: Value,
+    subscription_data_set: Option<Vec<SubscriptionData>>,
+}
+
+impl ConsumerData {
+    fn membership(&self, without_subscriptions: bool) -> Membership {
+        Membership {
+            group: self.group_name.clone(),
+            style: match variant(&self.consume_type, &CONSUME_TYPES) {
+                Some("CONSUME_ACTIVELY") => ConsumeStyle::Pull,
+                Some("CONSUME_POP") => ConsumeStyle::Pop,
+                _ => ConsumeStyle::Push,
+            },
+            broadcast: variant(&self.message_model, &MESSAGE_MODELS) == Some("BROADCASTING"),
+            consume_from: variant(&self.consume_from_where, &START_RULES)
+                .unwrap_or(START_RULES[0])
+                .into(),
+            subscriptions: (!without_subscriptions).then(|| self.subscriptions()),
+        }
+    }
+
+    /// One bad filter must not fail the heartbeat, which the client's other groups share.
+    fn subscriptions(&self) -> Vec<Subscription> {
+        let parse = |data: &SubscriptionData| match data.parse() {
+            Err(Failure::Refused(refusal)) => {
+                let (group, topic, cause) = (&self.group_name, &data.topic, refusal.remark);
+                tracing::warn!("group {group:?} gets nothing from topic {topic:?}: {cause:?}");
+                None
+            }
+            parsed => parsed.ok(),
+        };
+        self.subscription_data_set.iter().flatten().filter_map(parse).collect()
+    }
+}
+
+fn variant(value: &Value, names: &[&'static str]) -> Option<&'static str> {
+    let by_place = value.as_u64().and_then(|place| names.get(usize::try_from(place).ok()?));
+    by_place.or_else(|| names.iter().find(|name| value == **name)).copied()
+}
+
+pub async fn heartbeat(cx: &Context<'_>, request: &Command) -> Result {
+    let data: HeartbeatData = request.json()?;
+    let fingerprint = data.heartbeat_fingerprint;
+    let is_brief = fingerprint != 0 && data.without_sub;
+    let producers = data.producer_data_set.into_iter().flatten();
+    let consumers = data.consumer_data_set.iter().flatten();
+    let heartbeat = Heartbeat {
+        peer: cx.peer.clone(),
+        client_id: data.client_id,
+        producer_groups: producers.map(|producer| producer.group_name).collect(),
+        memberships: consumers.map(|consumer| consumer.membership(is_brief)).collect(),
+    };
+    let groups: Vec<_> = heartbeat.memberships.iter().map(|it| it.group.clone()).collect();
+    cx.broker.heartbeat(heartbeat).await?;
+
+    if !is_brief {
+        // A group that was not admitted has to bring its subscriptions again.
+        let is_admitted = |group: &Name| cx.broker.inspect(|state| state.group(group).is_ok());
+        let known = if groups.iter().all(is_admitted) { fingerprint } else { 0 };
+        cx.link.fingerprint.store(known, Ordering::Relaxed);
+    }
+    // This asks for a full heartbeat next time, as after a reconnection.
+    let needs_subscriptions = cx.link.fingerprint.load(Ordering::Relaxed) != fingerprint;
+    Ok(Reply::ok()
+        .field("IS_SUPPORT_HEART_BEAT_V2", true)
+        .field("IS_SUB_CHANGE", needs_subscriptions))
+}
+
+pub fn unregister(cx: &Context, request: &Command) -> Result {
+    let consumer_group = optional_name(request, "consumerGroup");
+    cx.broker.unregister(cx.peer.id, request.fields.get("producerGroup"), consumer_group.as_ref());
+    Ok(Reply::ok())
+}
+
+pub fn members(cx: &Context, request: &Command) -> Result {
+    let group = request.fields.text("consumerGroup")?;
+    let ids: Option<Vec<Name>> = cx.broker.inspect(|state| {
+        Some(state.consumer_group(group)?.members.values().map(|it| it.client_id.clone()).collect())
+    });
+    let offline =
+        || Failure::new(reply::SYSTEM_ERROR, format!("no consumer for this group, {group}"));
+    Ok(Reply::ok().json(&json!({"consumerIdList": ids.ok_or_else(offline)?})))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClientConfig {
+    subscription_data: Option<SubscriptionData>,
+}
+
+/// Java has its SQL92 filters checked when it starts.
+pub fn check_subscription(cx: &Context, request: &Command) -> Result {
+    if let Some(data) = request.json::<ClientConfig>()?.subscription_data {
+        cx.broker.check_filter(&data.parse()?.filter)?;
+    }
+    Ok(Reply::ok())
+}

@@ -1,0 +1,102 @@
+//! The offsets of queues, and those that groups have stored.
+
+use minimq_broker::{OffsetTarget, State};
+use minimq_model::{Millis, Name};
+use minimq_remoting::code::reply;
+use minimq_remoting::{Command, Reply};
+
+use super::{Context, name, optional_name, unless_negative};
+use crate::bodies::OffsetTable;
+use crate::failure::{Failure, Result};
+
+pub fn stored(cx: &Context, request: &Command) -> Result {
+    let (group, topic) = (name(request, "consumerGroup")?, name(request, "topic")?);
+    let queue_id = request.fields.required("queueId")?;
+    let guess = request.fields.get("setZeroIfNotFound") != Some("false");
+    let offset = cx.broker.resume_offset(&group, &topic, queue_id, guess).ok_or_else(|| {
+        let remark = format!("group {group} has no offset for queue {queue_id} of topic {topic}");
+        Failure::new(reply::QUERY_NOT_FOUND, remark)
+    })?;
+    Ok(Reply::ok().field("offset", offset))
+}
+
+pub async fn commit(cx: &Context<'_>, request: &Command) -> Result {
+    let (group, topic) = (name(request, "consumerGroup")?, name(request, "topic")?);
+    let (queue_id, offset) =
+        (request.fields.required("queueId")?, request.fields.required("commitOffset")?);
+    cx.broker.commit_offset(&group, &topic, queue_id, offset).await?;
+    Ok(Reply::ok())
+}
+
+/// Reads something about the queue that a request names. One that does not exist is just empty.
+fn of_queue<T>(
+    cx: &Context,
+    request: &Command,
+    read: impl FnOnce(&State, &str, u32) -> T,
+) -> Result<T> {
+    let (topic, queue_id) = (request.fields.text("topic")?, request.fields.required("queueId")?);
+    Ok(cx.broker.inspect(|state| read(state, topic, queue_id)))
+}
+
+pub fn min(cx: &Context, request: &Command) -> Result {
+    let range = of_queue(cx, request, |state, topic, id| state.log().range(topic, id))?;
+    Ok(Reply::ok().field("offset", range.min))
+}
+
+pub fn max(cx: &Context, request: &Command) -> Result {
+    let range = of_queue(cx, request, |state, topic, id| state.log().range(topic, id))?;
+    Ok(Reply::ok().field("offset", range.max))
+}
+
+/// The first message at or after a time, or for the upper boundary the last at or before it.
+pub fn at_time(cx: &Context, request: &Command) -> Result {
+    let time: Millis = request.fields.required("timestamp")?;
+    let boundary = request.fields.get("boundaryType").unwrap_or_default();
+    let offset = of_queue(cx, request, |state, topic, id| {
+        let log = state.log();
+        if boundary.eq_ignore_ascii_case("upper") {
+            let later = log.offset_at_time(topic, id, time.saturating_add(1));
+            later.saturating_sub(1).max(log.range(topic, id).min)
+        } else {
+            log.offset_at_time(topic, id, time)
+        }
+    })?;
+    Ok(Reply::ok().field("offset", offset))
+}
+
+pub fn earliest_time(cx: &Context, request: &Command) -> Result {
+    let first = of_queue(cx, request, |state, topic, id| state.log().slots(topic, id, 0).next())?;
+    Ok(Reply::ok().field("timestamp", first.map_or(-1, |slot| slot.stored_at)))
+}
+
+pub fn reset(cx: &Context, request: &Command) -> Result {
+    let (group, topic) = (name(request, "group")?, name(request, "topic")?);
+    let time: Millis = request.fields.required("timestamp")?;
+    let by_time = if time < 0 { OffsetTarget::End } else { OffsetTarget::Time(time) };
+    let offsets = if cx.broker.inspect(|state| state.settings.server_side_reset) {
+        let queue_id = unless_negative(request, "queueId")?;
+        let offset = unless_negative(request, "offset")?.filter(|_| queue_id.is_some());
+        let target = offset.map_or(by_time, OffsetTarget::Offset);
+        cx.broker.reset_offsets(&group, &topic, queue_id, target)?
+    } else {
+        cx.broker.ask_to_reset(&group, &topic, by_time, request.fields.flag("isForce"))?
+    };
+    Ok(Reply::ok().json(&OffsetTable::new(cx.broker.name(), &topic, &offsets)))
+}
+
+/// Gives one group the offsets of another, in one topic or in all.
+pub async fn copy(cx: &Context<'_>, request: &Command) -> Result {
+    let (source, target) = (name(request, "srcGroup")?, name(request, "destGroup")?);
+    let only = optional_name(request, "topic");
+    let offsets: Vec<(Name, u32, u64)> = cx.broker.inspect(|state| {
+        let all = state.metadata().offsets.of_group(&source);
+        all.filter(|(topic, ..)| only.as_ref().is_none_or(|only| only == *topic))
+            .map(|(topic, queue_id, progress)| (topic.clone(), queue_id, progress.committed()))
+            .collect()
+    });
+    cx.broker.ensure_group(&target)?;
+    for (topic, queue_id, offset) in offsets {
+        cx.broker.commit_offset(&target, &topic, queue_id, offset).await?;
+    }
+    Ok(Reply::ok())
+}

@@ -1,0 +1,260 @@
+//! Whatever stores a message, or settles one that is held back.
+
+use std::sync::Arc;
+
+use minimq_broker::{
+    Broker, Durability, EndTransaction, Leniency, Peer, SendBack, SendRequest, Sent, Session,
+    TopicTemplate,
+};
+use minimq_model::{Message, Name, Properties, wall_clock};
+use minimq_remoting::code::{reply, request};
+use minimq_remoting::{Command, Language, Refusal, Reply, record};
+
+use super::{Context, name, optional_name, unless_negative};
+use crate::failure::{Failure, Result};
+use crate::link::ClientLink;
+use crate::service::ipv4;
+
+const REPLY_TO_CLIENT: &str = "REPLY_TO_CLIENT";
+const PUSH_REPLY_TIME: &str = "PUSH_REPLY_TIME";
+
+/// Before this version (3.4.9) a client's retry limit does not count. Old C++ clients claim less.
+const OWN_RETRY_LIMIT_SINCE: i32 = 121;
+
+const COMMIT: i32 = 8;
+const ROLL_BACK: i32 = 12;
+const UNKNOWN: i32 = 0;
+
+/// The names of a send's header fields, which come in two spellings.
+struct FieldNames {
+    producer_group: &'static str,
+    topic: &'static str,
+    template: &'static str,
+    template_queues: &'static str,
+    queue_id: &'static str,
+    sys_flag: &'static str,
+    born_at: &'static str,
+    flag: &'static str,
+    properties: &'static str,
+    reconsume_times: &'static str,
+    max_reconsume_times: &'static str,
+    batch: &'static str,
+}
+
+const LONG: FieldNames = FieldNames {
+    producer_group: "producerGroup",
+    topic: "topic",
+    template: "defaultTopic",
+    template_queues: "defaultTopicQueueNums",
+    queue_id: "queueId",
+    sys_flag: "sysFlag",
+    born_at: "bornTimestamp",
+    flag: "flag",
+    properties: "properties",
+    reconsume_times: "reconsumeTimes",
+    max_reconsume_times: "maxReconsumeTimes",
+    batch: "batch",
+};
+
+const SHORT: FieldNames = FieldNames {
+    producer_group: "a",
+    topic: "b",
+    template: "c",
+    template_queues: "d",
+    queue_id: "e",
+    sys_flag: "f",
+    born_at: "g",
+    flag: "h",
+    properties: "i",
+    reconsume_times: "j",
+    max_reconsume_times: "l",
+    batch: "m",
+};
+
+impl FieldNames {
+    fn of(request: &Command) -> &'static Self {
+        match request.code {
+            request::SEND_MESSAGE | request::SEND_REPLY_MESSAGE => &LONG,
+            _ => &SHORT,
+        }
+    }
+}
+
+pub async fn send(cx: &Context<'_>, request: &Command) -> Result {
+    let message = message(cx, request)?;
+    if request.language == Language::Go
+        && let Some(id) = message.properties.get(REPLY_TO_CLIENT)
+    {
+        cx.link.requester_id.get_or_init(|| id.into());
+    }
+    let id = message.id().map(str::to_owned);
+    let sent = cx.broker.send(send_request(cx, request, message)?).await?;
+    Ok(receipt(cx, &sent, id.as_deref()))
+}
+
+/// The message that the header describes. For a batch, its body is the whole batch.
+fn message(cx: &Context, request: &Command) -> Result<Message> {
+    let (fields, names) = (&request.fields, FieldNames::of(request));
+    Ok(Message {
+        topic: name(request, names.topic)?,
+        properties: Properties::from_encoded(fields.get(names.properties).unwrap_or_default()),
+        body: request.body.clone(),
+        compression: record::compression(fields.optional(names.sys_flag)?.unwrap_or(0)),
+        flag: fields.optional(names.flag)?.unwrap_or(0),
+        born_at: fields.optional(names.born_at)?.unwrap_or(0),
+        born_host: ipv4(cx.peer.address),
+        reconsume_times: unless_negative(request, names.reconsume_times)?.unwrap_or(0),
+    })
+}
+
+fn send_request(cx: &Context, request: &Command, message: Message) -> Result<SendRequest> {
+    let names = FieldNames::of(request);
+    let batch = request.fields.flag(names.batch);
+    let queues = unless_negative(request, names.template_queues)?.unwrap_or(0);
+    Ok(SendRequest {
+        messages: if batch { unpack(message)? } else { vec![message] },
+        batch,
+        queue_id: unless_negative(request, names.queue_id)?,
+        sender: Some(cx.peer.clone()),
+        producer_group: optional_name(request, names.producer_group),
+        template: optional_name(request, names.template)
+            .map(|topic| TopicTemplate { topic, queues }),
+        max_reconsume_times: retry_limit(request, names.max_reconsume_times)?,
+        enforce_type: false,
+    })
+}
+
+fn unpack(batch: Message) -> Result<Vec<Message>> {
+    let items = record::decode_batch(&batch.body).map_err(|error| {
+        Failure::new(reply::MESSAGE_ILLEGAL, format!("the batch is malformed: {error}"))
+    })?;
+    let message = |record::BatchItem { flag, body, properties }| Message {
+        topic: batch.topic.clone(),
+        properties,
+        body,
+        flag,
+        ..batch
+    };
+    Ok(items.into_iter().map(message).collect())
+}
+
+fn retry_limit(request: &Command, field: &str) -> Result<Option<i32>> {
+    Ok(request.fields.optional(field)?.filter(|_| request.version >= OWN_RETRY_LIMIT_SINCE))
+}
+
+fn receipt(cx: &Context, sent: &Sent, message_id: Option<&str>) -> Reply {
+    let code = match sent.durability {
+        Durability::Stored => reply::SUCCESS,
+        Durability::FlushDiskTimeout => reply::FLUSH_DISK_TIMEOUT,
+        Durability::SlaveNotAvailable => reply::SLAVE_NOT_AVAILABLE,
+    };
+    let ids = sent.placements.iter().map(|it| record::offset_id(cx.store_host, it.position));
+    let mut reply = Reply::new(code)
+        .field("msgId", ids.reduce(|all, id| all + "," + &id).unwrap_or_default())
+        .field("queueId", sent.queue_id)
+        .field("queueOffset", sent.placements.first().map_or(0, |first| first.queue_offset))
+        .field("MSG_REGION", "DefaultRegion")
+        // Go traces nothing without this.
+        .field("TRACE_ON", true);
+    if let Some(id) = message_id {
+        reply.fields.push("transactionId", id);
+    }
+    if let Some(handle) = &sent.recall_handle {
+        reply.fields.push("recallHandle", handle);
+    }
+    reply
+}
+
+/// The answer of request-reply: it is stored like any message, and pushed to the requester.
+pub async fn send_reply(cx: &Context<'_>, request: &Command) -> Result {
+    let mut message = message(cx, request)?;
+    let sent = cx.broker.send(send_request(cx, request, message.clone())?).await?;
+
+    let failed =
+        |why: String| Failure::new(reply::SYSTEM_ERROR, format!("the reply is lost: {why}"));
+    let client_id = message.properties.get(REPLY_TO_CLIENT).map(Name::from);
+    let client_id = client_id.ok_or_else(|| failed(format!("it has no {REPLY_TO_CLIENT}")))?;
+    let requester = find_requester(cx, &client_id, &message.topic)
+        .ok_or_else(|| failed(format!("its requester {client_id} was not found")))?;
+    let link = ClientLink::to(&requester, &client_id)?;
+
+    let (fields, names, now) = (&request.fields, FieldNames::of(request), wall_clock());
+    message.properties.set(PUSH_REPLY_TIME, now);
+    let push = Command::new(request::PUSH_REPLY_MESSAGE_TO_CLIENT)
+        .field(LONG.producer_group, fields.get(names.producer_group).unwrap_or_default())
+        .field(LONG.topic, &message.topic)
+        .field(LONG.template, fields.get(names.template).unwrap_or_default())
+        .field(LONG.template_queues, fields.get(names.template_queues).unwrap_or("0"))
+        .field(LONG.queue_id, sent.queue_id)
+        .field(LONG.sys_flag, fields.get(names.sys_flag).unwrap_or("0"))
+        .field(LONG.born_at, message.born_at)
+        .field(LONG.flag, message.flag)
+        .field(LONG.properties, message.properties.encoded())
+        .field(LONG.reconsume_times, message.reconsume_times)
+        .field("bornHost", message.born_host)
+        .field("storeHost", link.store_host)
+        .field("storeTimestamp", now)
+        .body(message.body.clone());
+    match link.call(&client_id, push).await {
+        Ok(answer) if answer.code == reply::SUCCESS => Ok(receipt(cx, &sent, message.id())),
+        _ => Err(failed(format!("its requester {client_id} did not take it"))),
+    }
+}
+
+fn find_requester(cx: &Context, client_id: &Name, topic: &Name) -> Option<Arc<Peer>> {
+    let find = |broker: &Broker, wanted: &dyn Fn(&Session) -> bool| {
+        broker.inspect(|state| state.sessions().find(|it| wanted(it)).map(|it| it.peer.clone()))
+    };
+    let by_heartbeat = |session: &Session| {
+        session.client_id.as_ref() == Some(client_id) && !session.producer_groups.is_empty()
+    };
+    let by_request = |session: &Session| {
+        ClientLink::of(&session.peer).is_some_and(|link| link.requester_id.get() == Some(client_id))
+    };
+    find(cx.broker, &by_heartbeat).or_else(|| {
+        // The request may have gone to another broker than the reply.
+        let requester = cx.brokers.iter().find_map(|broker| find(broker, &by_request));
+        requester.filter(|_| cx.broker.lenient(Leniency::ReplyBeforeHeartbeat, topic))
+    })
+}
+
+pub async fn send_back(cx: &Context<'_>, request: &Command) -> Result {
+    let position = request.fields.required("offset")?;
+    let send_back = SendBack {
+        group: name(request, "group")?,
+        position,
+        delay_level: request.fields.optional("delayLevel")?.unwrap_or(0),
+        max_reconsume_times: retry_limit(request, "maxReconsumeTimes")?,
+        origin_id: Some(record::offset_id(cx.store_host, position)),
+        peer: Some(cx.peer.id),
+    };
+    cx.broker.send_back(send_back, request.fields.get("originTopic")).await?;
+    Ok(Reply::ok())
+}
+
+pub async fn end_transaction(cx: &Context<'_>, request: &Command) -> Result {
+    let fields = &request.fields;
+    let commit = match fields.required("commitOrRollback")? {
+        COMMIT => true,
+        ROLL_BACK => false,
+        UNKNOWN => return Ok(Reply::ok()),
+        other => {
+            let remark = format!("commitOrRollback must be 0, 8 or 12, not {other}");
+            return Err(Refusal::invalid(remark).into());
+        }
+    };
+    let end = EndTransaction {
+        position: fields.required("commitLogOffset")?,
+        commit,
+        from_check: fields.flag("fromTransactionCheck"),
+        producer_group: Some(name(request, "producerGroup")?),
+        queue_offset: Some(fields.required("tranStateTableOffset")?),
+    };
+    cx.broker.end_transaction(end).await?;
+    Ok(Reply::ok())
+}
+
+pub fn recall(cx: &Context, request: &Command) -> Result {
+    let id = cx.broker.recall(&name(request, "topic")?, request.fields.text("recallHandle")?)?;
+    Ok(Reply::ok().field("msgId", id))
+}
