@@ -36,6 +36,10 @@ _LAPTOP_SETTINGS = {
     "timerPutMessageThreadNum": "1",
     # Each flush compares the whole timer wheel byte by byte: a third of a core, by default.
     "timerFlushIntervalMs": "600000",
+    # Until its note of a settled transaction is written, the broker may ask about it again.
+    "transactionOpBatchInterval": "100",
+    # Concurrent topic changes can leave a stale route, which only a full registration mends.
+    "registerNameServerPeriod": "10000",
     "brokerFastFailureEnable": "false",
     "osPageCacheBusyTimeOutMills": "30000",
     "diskMaxUsedSpaceRatio": "95",
@@ -110,8 +114,6 @@ class RocketMQ:
 
     def _start_namesrv(self) -> Server:
         settings = {"listenPort": str(self._namesrv_port), "bindAddress": LOOPBACK}
-        if "orderMessageEnable" in self._options.settings:
-            settings["orderMessageEnable"] = self._options.settings["orderMessageEnable"]
         conf = self._write("namesrv", "namesrv.conf", _properties(settings))
         return self._java("namesrv", "namesrv.NamesrvStartup", "-c", conf)
 

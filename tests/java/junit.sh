@@ -1,0 +1,27 @@
+# Sourced by the Java suites: compiles sources with javac and runs their JUnit scenarios.
+# Maven only supplies the class path, because it takes longer to start than javac to finish.
+
+quick_jvm=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
+
+# compile POM SOURCE...: sets $classes and $libraries. A source is a file or a folder.
+compile() {
+    libraries=$(../../scripts/class-path "$1")
+    classes=$TEST_HOME/classes
+    shift
+    rm -rf "$classes"
+    # shellcheck disable=SC2046
+    javac "${quick_jvm[@]/#/-J}" -encoding UTF-8 -proc:none -Xlint:all,-path -Werror \
+        -cp "$libraries" -d "$classes" $(find "$@" -name '*.java')
+}
+
+# run_scenarios: runs what `compile` made. $SCENARIOS, a regular expression, selects some.
+run_scenarios() {
+    local flags=(-Dfile.encoding=UTF-8 -Duser.home="$TEST_HOME" -Drepository="$(cd ../.. && pwd)")
+    if [[ $TEST_SERVER == rocketmq ]]; then
+        # RocketMQ leaves it to the client's 20-second timer to notice new queues.
+        flags+=(-Drocketmq.client.rebalance.waitInterval=1000)
+    fi
+    # Some mqadmin commands write into the working directory.
+    cd "$TEST_HOME"
+    java "${quick_jvm[@]}" -Xmx1g "${flags[@]}" -cp "$classes:$libraries" fixture.Main "$classes"
+}
