@@ -1,5 +1,7 @@
 //! The messages of one segment, by place and by key.
 
+use std::ops::Range;
+
 use minimq_model::Millis;
 
 /// Stands for a topic until it is purged or deleted, which so disowns its rows at one stroke.
@@ -32,6 +34,26 @@ impl Catalog {
 
     pub fn rows_from(&self, at: u64) -> &[Row] {
         &self.rows[self.rows.partition_point(|row| u64::from(row.at) < at)..]
+    }
+
+    /// The number of the first row at or after `at`.
+    pub fn number_at(&self, at: u64) -> usize {
+        self.rows.len() - self.rows_from(at).len()
+    }
+
+    /// The rows with these numbers: all, or those whose tag, id or a key has this hash.
+    pub fn select(&self, numbers: Range<usize>, hash: Option<u32>) -> Vec<Row> {
+        let first_key = self.keys.partition_point(|(_, number)| (*number as usize) < numbers.start);
+        let mut keys = self.keys[first_key..].iter().peekable();
+        let mut selected = Vec::new();
+        for (number, row) in numbers.clone().zip(&self.rows[numbers]) {
+            let mut is_wanted = hash.is_none_or(|hash| hash == row.tag_hash);
+            while let Some((key_hash, _)) = keys.next_if(|(_, of)| *of as usize == number) {
+                is_wanted |= hash == Some(*key_hash);
+            }
+            selected.extend(is_wanted.then_some(*row));
+        }
+        selected
     }
 
     /// The rows whose tag, id or a key has this hash, oldest first.

@@ -20,6 +20,7 @@ mod segment;
 mod store;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use std::ops::Range;
 

@@ -25,7 +25,7 @@ fn copy_of(dir: &Path) -> TempDir {
     copy
 }
 
-/// With a reopening, after which sled has a snapshot, and a value that gets a file of its own.
+/// With a reopening, after which sled has a snapshot, and a value of many pieces.
 fn filled() -> (TempDir, Pairs) {
     let dir = TempDir::new().unwrap();
     for round in 0..2 {
@@ -73,7 +73,7 @@ fn a_second_user_is_refused() {
 #[test]
 fn the_first_format_still_opens() {
     let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples/db-format-1");
-    let expected = [("empty".into(), vec![]), ("主题".into(), b"second".into())];
+    let expected = [("empty".into(), vec![]), ("主题".into(), vec![7; 2500])];
     assert_eq!(read(copy_of(&sample).path()).unwrap(), expected);
 }
 
@@ -99,7 +99,7 @@ fn damage_to_any_file_is_named_or_changes_nothing() {
             }
             let (saved, commits) = MetaDb::salvage(copy.path(), &copy.path().join("s")).unwrap();
             assert_eq!(commits, 42);
-            let holds_data = file.ends_with("db") || file.parent().unwrap().ends_with("blobs");
+            let holds_data = file.ends_with("db");
             assert!(holds_data || saved == expected, "{file:?}, variant {number}");
             match read(copy.path()) {
                 Ok(pairs) => assert!(pairs == expected, "{file:?}, variant {number}"),
@@ -121,11 +121,35 @@ fn a_failed_commit_is_undone_by_the_next() {
     // Fails at the last step, when sled has the batch already.
     let (seal, aside) = (Seal::path(dir.path()), dir.path().join("aside"));
     fs::rename(&seal, &aside).unwrap();
-    db.commit(&[set("a", b"2"), set("b", b"2")]).unwrap_err();
+    db.commit(&[set("a", b"2"), set("b", &[2; 5000])]).unwrap_err();
     fs::rename(&aside, &seal).unwrap();
     db.commit(&[set("c", b"3")]).unwrap();
     drop(db);
     assert_eq!(read(dir.path()).unwrap(), [("a".into(), b"1".into()), ("c".into(), b"3".into())]);
+}
+
+#[test]
+fn a_kill_between_the_renames_of_a_rebuild_loses_nothing() {
+    let (dir, expected) = filled();
+    fs::rename(dir.path().join(SLED_DIR), dir.path().join(NEW_DIR)).unwrap();
+    fs::create_dir(dir.path().join(OLD_DIR)).unwrap();
+    assert_eq!(read(dir.path()).unwrap(), expected);
+}
+
+#[test]
+fn a_batch_that_the_disk_has_no_room_for_is_refused_beforehand() {
+    let dir = TempDir::new().unwrap();
+    assert!(engine::require_room(dir.path(), usize::MAX / 16).unwrap_err().is_full());
+}
+
+#[test]
+fn long_keys_and_large_values_make_sled_write_no_blob() {
+    let dir = TempDir::new().unwrap();
+    let (mut db, _) = MetaDb::open(dir.path()).unwrap();
+    let mut batch: Vec<_> = (0..3000).map(|number| set(&format!("{number:x>400}"), b"1")).collect();
+    batch.push(set(&"y".repeat(400), &vec![1; 1 << 20]));
+    db.commit(&batch).unwrap();
+    assert!(files_under(&dir.path().join("sled/blobs")).is_empty());
 }
 
 /// Runs itself again under a limit on the size of files, which stands in for a full disk.

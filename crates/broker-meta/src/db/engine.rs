@@ -1,0 +1,158 @@
+//! Every call into sled, each with the care that it needs.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{Contents, DbError, Seal, cannot, damaged, pieces, sync_dir};
+
+/// Not UTF-8, so no caller's key.
+const SEAL_KEY: &[u8] = b"\xffseal";
+/// Part of the stored format.
+const SEGMENT_SIZE: usize = 512 << 10;
+/// sled's lock can outlive its handle by some milliseconds.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// One batch, in sled's keys.
+#[derive(Default)]
+pub struct Writes(BTreeMap<Vec<u8>, Option<sled::IVec>>);
+
+impl Writes {
+    pub fn replace(&mut self, key: &str, old: Option<&[u8]>, new: Option<&[u8]>) {
+        if let Some(old) = old {
+            self.0.extend(pieces::split(key, old).map(|(key, _)| (key, None)));
+        }
+        if let Some(new) = new {
+            self.0.extend(pieces::split(key, new).map(|(key, piece)| (key, Some(piece.into()))));
+        }
+    }
+
+    /// In bytes.
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|(key, piece)| key.len() + piece.as_ref().map_or(0, |it| it.len())).sum()
+    }
+}
+
+/// Running out of room in the middle of a write can ruin sled's file, so stop well before that.
+pub fn require_room(dir: &Path, batch_len: usize) -> Result<(), DbError> {
+    let needed = (4 * SEGMENT_SIZE + 8 * batch_len) as u64;
+    match fs2::available_space(dir) {
+        Ok(free) if free < needed => {
+            let cause = format!("the disk has {free} bytes free, and this needs {needed}");
+            Err(cannot("write to", dir)(io::Error::new(ErrorKind::StorageFull, cause)))
+        }
+        // Some file systems cannot tell.
+        _ => Ok(()),
+    }
+}
+
+pub struct Engine {
+    sled: sled::Db,
+    path: PathBuf,
+}
+
+impl Engine {
+    /// Replaces whatever an unfinished attempt left at `path`.
+    pub fn create(path: &Path) -> Result<Self, DbError> {
+        fs::remove_dir_all(path).or_else(ignore_not_found).map_err(cannot("delete", path))?;
+        let engine = Self::open(path)?;
+        sync_file(&path.join("conf"))
+            .and_then(|()| path.ancestors().take(2).try_for_each(sync_dir))
+            .map_err(cannot("sync", path))?;
+        Ok(engine)
+    }
+
+    pub fn open(path: &Path) -> Result<Self, DbError> {
+        // sled writes as it opens.
+        require_room(path, 0)?;
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        loop {
+            let config = sled::Config::new().path(path).segment_size(SEGMENT_SIZE);
+            // Without a flusher, sled leaves the disk alone between commits.
+            let config = config.flush_every_ms(None).cache_capacity(1 << 20);
+            match guarded("open", path, || config.open()) {
+                // Only the text tells this error from others.
+                Err(error) if error.to_string().contains("could not acquire lock") => {
+                    if Instant::now() > deadline {
+                        return Err(DbError::Locked(path.into()));
+                    }
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                opened => return Ok(Self { sled: opened?, path: path.into() }),
+            }
+        }
+    }
+
+    /// For salvage, because sled cuts off what it cannot read. It makes its other files anew, and
+    /// they may be the damaged ones.
+    pub fn open_copy(original: &Path, copy: &Path) -> Result<Self, DbError> {
+        let copied = fs::copy(original.join("db"), copy.join("db"));
+        copied.map(drop).or_else(ignore_not_found).map_err(cannot("copy", original))?;
+        Self::open(copy)
+    }
+
+    /// Fills `contents` as far as sled can be read, and returns the seal among them.
+    pub fn read_all(&self, contents: &mut Contents) -> Result<Seal, DbError> {
+        guarded("read", &self.path, || {
+            let mut seal = Seal::default();
+            let mut joiner = pieces::Joiner::default();
+            for pair in self.sled.iter() {
+                let (key, value) = pair?;
+                if key == SEAL_KEY {
+                    seal = Seal::decode(&value).unwrap_or_default();
+                } else {
+                    joiner.add(&key, &value, contents);
+                }
+            }
+            Ok(seal)
+        })
+    }
+
+    /// Atomic and durable. After a failure this engine is of no more use.
+    pub fn write(&self, writes: Writes, seal: Seal) -> Result<(), DbError> {
+        let mut batch = sled::Batch::default();
+        for (key, piece) in writes.0 {
+            match piece {
+                Some(piece) => batch.insert(key, piece),
+                None => batch.remove(key),
+            }
+        }
+        batch.insert(SEAL_KEY, seal.encode());
+        guarded("write to", &self.path, || {
+            self.sled.apply_batch(batch)?;
+            // Not `flush_async`, which deadlocks under load.
+            self.sled.flush()
+        })?;
+        // On Linux, `flush` does not wait for the disk itself.
+        sync_file(&self.path.join("db")).map_err(cannot("sync", &self.path))
+    }
+}
+
+/// Turns sled's errors into ours, and the panics that a damaged file causes too.
+fn guarded<T>(
+    action: &'static str,
+    path: &Path,
+    call: impl FnOnce() -> sled::Result<T>,
+) -> Result<T, DbError> {
+    use ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+    let is_damage = |kind| matches!(kind, InvalidData | NotFound | UnexpectedEof);
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(sled::Error::Io(cause))) if !is_damage(cause.kind()) => {
+            Err(cannot(action, path)(cause))
+        }
+        Ok(Err(error)) => Err(damaged(path, format!("sled says: {error}"))),
+        Err(_) => Err(damaged(path, "sled cannot make sense of it")),
+    }
+}
+
+fn sync_file(path: &Path) -> io::Result<()> {
+    File::options().write(true).open(path)?.sync_data()
+}
+
+fn ignore_not_found(error: io::Error) -> io::Result<()> {
+    if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }
+}

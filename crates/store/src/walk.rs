@@ -1,0 +1,49 @@
+//! Going through the log in either direction, outside the broker's lock.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use minimq_model::Position;
+
+use crate::frame::key_hash;
+use crate::{Record, Store};
+
+/// A write waits while a segment's catalog is read, so that is done in steps.
+const ROWS_PER_STEP: usize = 512;
+
+impl Store {
+    /// The records at `positions` in the wanted topics, held and settled ones included. A `key`
+    /// rules out most of those that do not have it as their id, their tag or one of their keys.
+    pub fn walk(
+        &self,
+        positions: Range<Position>,
+        is_wanted_topic: &dyn Fn(&str) -> bool,
+        key: Option<&str>,
+    ) -> impl DoubleEndedIterator<Item = (Position, Record)> + Send + use<> {
+        let start = positions.start.max(self.index.floor);
+        let end = positions.end.min(self.end());
+        let hash = key.map(key_hash);
+        let wanted = self.index.live.iter().filter(|(_, topic)| is_wanted_topic(topic));
+        let generations: BTreeSet<_> = wanted.map(|(generation, _)| *generation).collect();
+        let generations = Arc::new(generations);
+
+        let segments = self.log.segments_from(start).to_vec();
+        segments.into_iter().flat_map(move |segment| {
+            let number_at =
+                |at: Position| segment.catalog.read().number_at(at.saturating_sub(segment.base));
+            let (first, last) = (number_at(start), number_at(end));
+            let generations = generations.clone();
+            (first..last).step_by(ROWS_PER_STEP).flat_map(move |step| {
+                let rows =
+                    segment.catalog.read().select(step..last.min(step + ROWS_PER_STEP), hash);
+                let mut records = Vec::new();
+                for row in rows.iter().filter(|row| generations.contains(&row.generation)) {
+                    let position = segment.base + u64::from(row.at);
+                    records.push((position, Record::new(&segment, position, row.size)));
+                }
+                records
+            })
+        })
+    }
+}
