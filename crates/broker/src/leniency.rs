@@ -23,6 +23,8 @@ pub enum Leniency {
     EarlyUnlock,
     PullAwaitsHeartbeat,
     PromptTransactionCheck,
+    ReplyBeforeHeartbeat,
+    ShortPushPolls,
 }
 
 impl Leniency {
@@ -50,8 +52,14 @@ impl Leniency {
             Self::PullAwaitsHeartbeat => {
                 "a pull that overtakes its heartbeat waits for it instead of failing"
             }
+            Self::ShortPushPolls => {
+                "a gRPC push consumer's empty poll ends after a second, so that closing it does not take twenty"
+            }
             Self::PromptTransactionCheck => {
                 "a half message is checked when it is due, not at the next scan"
+            }
+            Self::ReplyBeforeHeartbeat => {
+                "a reply reaches a Go requester that has not sent its first heartbeat"
             }
         }
     }
@@ -75,7 +83,9 @@ impl Leniency {
             | Self::EarlyRebalance
             | Self::EarlyUnlock
             | Self::PullAwaitsHeartbeat
-            | Self::PromptTransactionCheck => None,
+            | Self::ShortPushPolls
+            | Self::PromptTransactionCheck
+            | Self::ReplyBeforeHeartbeat => None,
         }
     }
 }

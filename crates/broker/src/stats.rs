@@ -47,6 +47,14 @@ impl Meter {
         sum
     }
 
+    /// The traffic in the second, minute or hour (by `width`) that begins at `start`.
+    pub fn in_step(&self, start: Millis, width: Millis) -> Traffic {
+        let mut resolutions = self.buckets.iter().zip(RESOLUTIONS);
+        let buckets = resolutions.find(|(_, (it, _))| *it == width).map(|(buckets, _)| buckets);
+        let bucket = buckets.and_then(|buckets| buckets.iter().find(|(at, _)| *at == start));
+        bucket.map(|(_, traffic)| *traffic).unwrap_or_default()
+    }
+
     /// Messages a second, averaged over the last `window`.
     pub fn rate(&self, window: Millis, now: Millis) -> f64 {
         self.during(now - window..now + 1, now).messages as f64 * 1000.0 / window as f64

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use minimq_broker_meta::{Batch, Change, Edit, MetaDb};
 use minimq_model::settings::SettingError;
 use minimq_model::{
-    DataVersion, GroupConfig, Millis, Name, Position, StoredMessage, TopicConfig, wall_clock,
+    DataVersion, GroupConfig, Message, Millis, Name, Position, StoredMessage, TopicConfig,
+    properties as key, wall_clock,
 };
 
 use super::{Broker, blocking};
-use crate::{Error, OffsetTarget, Result, State};
+use crate::{Error, OffsetTarget, Protocol, Result, State};
 
 /// What one run advertises says nothing about the next, so these are never stored.
 const TRANSIENT_SETTINGS: [&str; 2] = ["brokerIP1", "listenPort"];
@@ -243,6 +244,26 @@ impl Broker {
         let search = self.inspect(|state| state.log().search(Some(query.topic), text));
         let found = search.run().filter(|found| found.as_ref().map_or(true, matches));
         Ok(blocking(|| found.take(query.max_messages).collect::<Result<_, _>>())?)
+    }
+
+    /// Gives a dead letter to its group again, and to no other, with its retries starting over.
+    pub fn revive(&self, group: &Name, dead: &Message) -> Result<()> {
+        let member = self.inspect(|state| {
+            Some(state.consumer_group(group)?.members.values().next()?.peer.protocol)
+        });
+        // Only Remoting consumers read a retry topic, and only they leave this property behind.
+        let was_sent_back = dead.properties.contains(key::ORIGIN_MESSAGE_ID);
+        if member.map_or(was_sent_back, |protocol| protocol == Protocol::Remoting) {
+            return self.complete(|guarded, now| guarded.state.retry_afresh(group, dead, now));
+        }
+        let (topic, id) = (dead.original_topic(), dead.id().unwrap_or_default());
+        let query =
+            Query { topic, key: QueryKey::Id(id), stored: 0..=Millis::MAX, max_messages: 1 };
+        let original = self.query(&query)?.pop().ok_or_else(|| {
+            Error::IllegalOperation(format!("message {id:?} has left topic {topic:?}; send a copy"))
+        })?;
+        self.apply(|state, now| state.pop_afresh(group, &original, now));
+        Ok(())
     }
 
     /// Drops the messages, timers, half messages and offsets of a topic. Its consumers go on with

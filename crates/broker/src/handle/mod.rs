@@ -120,6 +120,11 @@ impl Broker {
         self.0.changed.notified()
     }
 
+    /// Whether a protocol may use this leniency. If so, the use is recorded.
+    pub fn lenient(&self, leniency: crate::Leniency, subject: &Name) -> bool {
+        self.0.guarded.lock().state.lenient(leniency, subject)
+    }
+
     /// Unique within this broker.
     pub fn new_peer_id(&self) -> PeerId {
         PeerId(self.0.last_peer_id.fetch_add(1, Ordering::Relaxed))

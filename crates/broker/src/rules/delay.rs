@@ -40,6 +40,30 @@ impl State {
         self.stored.timers.iter().filter_map(|(_, position)| self.pending_at(*position))
     }
 
+    /// The timers and half messages that are due after the one at `position`, or all if that is gone.
+    pub fn pending_after(&self, position: Position) -> impl Iterator<Item = Pending> {
+        let due = self.pending_at(position).map(|it| self.clock.read(it.due_at));
+        let later =
+            self.stored.timers.range((due.unwrap_or(Millis::MIN), position.saturating_add(1))..);
+        later.filter_map(|(_, position)| self.pending_at(*position))
+    }
+
+    /// The half messages that were stored after `position`, oldest first.
+    pub fn transactions_after(&self, position: Position) -> impl Iterator<Item = Pending> {
+        let later = self.stored.transactions.range(position.saturating_add(1)..);
+        later.filter_map(|(position, _)| self.pending_at(*position))
+    }
+
+    /// How many timers there are, and how many half messages.
+    pub fn pending_counts(&self) -> (usize, usize) {
+        let transactions = self.stored.transactions.len();
+        (self.stored.timers.len().saturating_sub(transactions), transactions)
+    }
+
+    pub fn time_scale(&self) -> u32 {
+        self.clock.scale
+    }
+
     pub fn pending_at(&self, position: Position) -> Option<Pending> {
         let held = self.log().held_at(position)?;
         let (due, kind) = match held.hold {

@@ -132,6 +132,19 @@ impl State {
         Ok(())
     }
 
+    /// Has a group that pops get a message again that it was done with, as a first attempt.
+    pub(crate) fn pop_afresh(&mut self, group: &Name, stored: &StoredMessage, now: Millis) {
+        let (topic, queue_id) = (&stored.message.topic, stored.queue_id);
+        let visible_at = self.clock.read(now);
+        let entry =
+            InFlight { attempts: 0, visible_at, receipt: now, holder: None, attempt_id: None };
+        let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
+        if stored.queue_offset < progress.offset {
+            progress.in_flight.insert(stored.queue_offset, entry);
+        }
+        self.effects.wakes.push(Wake::Queue(topic.clone(), queue_id));
+    }
+
     /// How often a popped message was handed out again. Its record does not count that.
     pub(crate) fn redeliveries(&self, group: &str, stored: &StoredMessage) -> u32 {
         let progress = self.stored.meta.offsets.get(group, &stored.message.topic, stored.queue_id);

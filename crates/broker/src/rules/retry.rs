@@ -109,6 +109,18 @@ impl State {
         Ok(true)
     }
 
+    /// Gives a dead letter to a group that pulls, as a retry that is due now and is the first.
+    pub(crate) fn retry_afresh(
+        &mut self,
+        group: &Name,
+        dead: &Message,
+        now: Millis,
+    ) -> Outcome<()> {
+        let topic = self.need_topic(&names::retry_topic(group), 1)?.topic_name.clone();
+        let mut retry = [Message { topic, reconsume_times: 0, ..dead.clone() }];
+        Ok(self.write(&mut retry, 0, None, None, now).map(drop)?)
+    }
+
     fn log_dead_letter(&self, group: &str, message: &Message) {
         let (id, topic) = (message.id().unwrap_or_default(), message.original_topic());
         tracing::info!(

@@ -1,0 +1,12 @@
+//! The delivery rules, through the handle that protocols call. Time passes only by `advance`.
+
+mod clients;
+mod delay;
+mod fixture;
+mod pop;
+mod pull;
+mod reset;
+mod retry;
+mod send;
+mod simulation;
+mod transaction;

@@ -1,0 +1,95 @@
+use crate::fixture::*;
+
+#[tokio::test]
+async fn only_what_is_not_acknowledged_comes_back_even_after_a_restart() {
+    let it = Fixture::on_disk();
+    for body in ["a", "b", "c"] {
+        it.put(body, &[]);
+    }
+    let first = it.popped().await;
+    assert_eq!(it.ack_one(&first, 1).await, ReceiptStatus::Valid);
+
+    let it = it.restart();
+    assert!(it.popped().await.messages.is_empty());
+    assert_eq!(it.ack_one(&first, 2).await, ReceiptStatus::Valid);
+    it.advance(HOUR).unwrap();
+    let second = it.popped().await;
+    assert_eq!(bodies(&second.messages), ["a"]);
+    assert_eq!(second.messages[0].message.reconsume_times, 1);
+    assert_eq!(it.ack_one(&first, 0).await, ReceiptStatus::Expired);
+    assert_eq!(it.ack_one(&second, 0).await, ReceiptStatus::Valid);
+    assert_eq!(it.ack_one(&second, 0).await, ReceiptStatus::Settled);
+}
+
+#[tokio::test]
+async fn seventeen_attempts_end_in_a_dead_letter() {
+    let it = Fixture::new();
+    it.put("poison", &[]);
+    for attempt in 0..17 {
+        assert_eq!(it.popped().await.messages[0].message.reconsume_times, attempt);
+        it.advance(HOUR).unwrap();
+    }
+    assert!(it.popped().await.messages.is_empty());
+    assert_eq!(bodies(&it.queued("%DLQ%billing")), ["poison"]);
+}
+
+#[tokio::test]
+async fn a_suspended_delivery_is_not_an_attempt() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    for (suspend, attempts) in [(true, 0), (false, 0), (false, 1)] {
+        let popped = it.popped().await;
+        assert_eq!(popped.messages[0].message.reconsume_times, attempts);
+        let receipt = popped.receipt(&popped.messages[0]);
+        it.change_invisible_time(&it.group, &it.topic, receipt, 0, suspend).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_ordered_queue_is_blocked_but_for_a_repeated_pop() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    it.put("b", &[]);
+    let ordered = |id: &str| PopRequest {
+        ordered: true,
+        max_messages: 1,
+        attempt_id: Some(id.into()),
+        ..it.pop_request()
+    };
+    assert_eq!(bodies(&it.pop(ordered("1")).await.unwrap().messages), ["a"]);
+    assert!(it.pop(ordered("2")).await.unwrap().messages.is_empty());
+    let repeated = it.pop(ordered("1")).await.unwrap();
+    assert_eq!(
+        (bodies(&repeated.messages), repeated.messages[0].message.reconsume_times),
+        (vec!["a"], 0)
+    );
+
+    let next = held(it.pop(PopRequest { wait: FOREVER, ..ordered("3") }), it.ack_one(&repeated, 0));
+    assert_eq!(bodies(&next.await.unwrap().messages), ["b"]);
+}
+
+#[tokio::test]
+async fn the_highest_priority_comes_first() {
+    let it = Fixture::new();
+    let attributes = [("message.type".into(), "PRIORITY".into())].into();
+    it.declare(TopicConfig { attributes, ..TopicConfig::new("orders", 4) });
+    for priority in ["0", "99", "1"] {
+        it.put(priority, &[(key::PRIORITY, priority)]);
+    }
+    assert_eq!(bodies(&it.popped().await.messages), ["99", "1", "0"]);
+}
+
+#[tokio::test]
+async fn a_push_consumer_keeps_its_messages_until_it_leaves() {
+    let it = Fixture::new();
+    let consumer = it.join("c", "orders").await;
+    it.put("a", &[]);
+    let invisibility = Invisibility::WhileConnected(consumer.id.clone());
+    it.pop(PopRequest { invisibility, ..it.pop_request() }).await.unwrap();
+    it.advance(HOUR).unwrap();
+    assert!(it.popped().await.messages.is_empty());
+
+    it.disconnect(consumer.peer.id);
+    it.advance(SECOND).unwrap();
+    assert_eq!(bodies(&it.popped().await.messages), ["a"]);
+}

@@ -1,0 +1,86 @@
+use crate::fixture::*;
+
+#[tokio::test]
+async fn every_boundary_offset_has_its_outcome() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    for (offset, outcome, next) in [
+        (-1, PullOutcome::OffsetMoved, 0),
+        (0, PullOutcome::Found, 1),
+        (1, PullOutcome::NothingNew, 1),
+        (2, PullOutcome::OffsetMoved, 1),
+    ] {
+        let pulled = it.pull(it.pull_from(offset)).await.unwrap();
+        assert_eq!((pulled.outcome, pulled.next_offset), (outcome, next), "offset {offset}");
+    }
+}
+
+#[tokio::test]
+async fn a_held_pull_waits_for_its_own_tag_and_commits_only_once() {
+    let it = Fixture::new();
+    // "Aa" and "BB" have the same hash in Java.
+    let filter = PullFilter::Given(Filter::tags("Aa").unwrap());
+    let request = PullRequest { filter, wait: FOREVER, commit: Some(0), ..it.pull_from(0) };
+    let pulled = held(it.pull(request), async {
+        it.put("other", &[(key::TAG, "BB")]);
+        it.commit_offset(&it.group, &it.topic, 0, 1).await.unwrap();
+        it.put("mine", &[(key::TAG, "Aa")]);
+    });
+    assert_eq!(bodies(&pulled.await.unwrap().messages), ["mine"]);
+    assert_eq!(it.resume_offset(&it.group, &it.topic, 0, false), Some(1));
+}
+
+#[tokio::test]
+async fn a_reset_reaches_the_consumer_and_beats_its_commits() {
+    let it = Fixture::new();
+    let consumer = it.join("c", "orders").await;
+    it.put("a", &[]);
+    let request =
+        PullRequest { wait: FOREVER, peer: Some(consumer.peer.clone()), ..it.pull_from(1) };
+    let pulled = held(it.pull(request), async {
+        it.reset_offsets(&it.group, &it.topic, None, OffsetTarget::Time(0)).unwrap();
+        it.commit_offset(&it.group, &it.topic, 0, 1).await.unwrap();
+    });
+    let pulled = pulled.await.unwrap();
+    assert_eq!((pulled.outcome, pulled.next_offset), (PullOutcome::OffsetMoved, 0));
+    assert_eq!(it.resume_offset(&it.group, &it.topic, 0, false), Some(0));
+}
+
+#[tokio::test]
+async fn a_subscriber_may_wait_for_its_topic_unless_the_broker_is_strict() {
+    let early =
+        |it: &Fixture| PullRequest { topic: "later".into(), wait: FOREVER, ..it.pull_from(0) };
+    let it = Fixture::new();
+    it.join("c", "later").await;
+    let pulled = held(it.pull(early(&it)), async {
+        it.declare(TopicConfig::new("later", 1));
+        it.send_directly(single(message("later", "first", &[]))).unwrap();
+    });
+    assert_eq!(bodies(&pulled.await.unwrap().messages), ["first"]);
+
+    let it = Fixture::strict();
+    it.join("c", "later").await;
+    assert!(matches!(it.pull(early(&it)).await, Err(Error::TopicNotFound { .. })));
+}
+
+#[tokio::test]
+async fn a_pull_that_overtakes_its_heartbeat_waits_for_it() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    let request = PullRequest {
+        filter: PullFilter::Subscribed { version: 1 },
+        wait: FOREVER,
+        ..it.pull_from(0)
+    };
+    let pulled = held(it.pull(request), it.join("c", "orders")).await.unwrap();
+    assert_eq!(bodies(&pulled.messages), ["a"]);
+}
+
+#[tokio::test]
+async fn an_unknown_group_is_refused_when_groups_are_not_created() {
+    let it = Fixture::new();
+    it.set("autoCreateSubscriptionGroup", "false");
+    it.join("c", "orders").await;
+    assert_eq!(it.pull(it.pull_from(0)).await.unwrap_err(), Error::GroupNotFound(it.group.clone()));
+    assert!(it.inspect(|state| state.consumer_group("billing").is_none()));
+}

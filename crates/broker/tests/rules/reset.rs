@@ -1,0 +1,73 @@
+use crate::fixture::*;
+
+#[tokio::test]
+async fn a_consumer_goes_on_with_the_next_message_wherever_it_was() {
+    let it = Fixture::new();
+    let consumer = it.join("c", "orders").await;
+    it.put("old", &[]);
+    it.put("old timer", &[(key::DELAY_LEVEL, "18")]);
+    it.reset(&[], &[]).unwrap();
+    it.advance(3 * HOUR).unwrap();
+    it.put("new", &[]);
+    for offset in [0, 1] {
+        let request = PullRequest { peer: Some(consumer.peer.clone()), ..it.pull_from(offset) };
+        assert_eq!(bodies(&it.pull(request).await.unwrap().messages), ["new"]);
+    }
+    assert_eq!(it.resume_offset(&"newcomer".into(), &it.topic, 0, true), Some(1));
+}
+
+#[tokio::test]
+async fn late_answers_succeed_and_do_nothing() {
+    let it = Fixture::new();
+    it.join("c", "orders").await;
+    let position = it.put("old", &[]).placements[0].position;
+    let half = it.put("half", &[(key::TRANSACTION, "true")]).placements[0].position;
+    let popped = it.popped().await;
+    it.reset(&[], &[]).unwrap();
+
+    assert_eq!(it.ack_one(&popped, 0).await, ReceiptStatus::Settled);
+    let group = it.group.clone();
+    let send_back = SendBack {
+        group,
+        position,
+        delay_level: 0,
+        max_reconsume_times: None,
+        origin_id: None,
+        peer: None,
+    };
+    it.send_back(send_back, None).await.unwrap();
+    let commit = EndTransaction {
+        position: half,
+        commit: true,
+        from_check: false,
+        producer_group: None,
+        queue_offset: None,
+    };
+    it.end_transaction(commit).await.unwrap();
+    it.advance(3 * HOUR).unwrap();
+    assert!(it.queued("orders").is_empty() && it.queued("%RETRY%billing").is_empty());
+}
+
+#[tokio::test]
+async fn only_seeded_and_used_topics_stay() {
+    let it = Fixture::new();
+    it.declare(TopicConfig::new("unused", 1));
+    it.declare(TopicConfig::new("seeded", 8));
+    it.join("c", "orders").await;
+    it.reset(&[TopicConfig::new("seeded", 2)], &[]).unwrap();
+    let queues = |topic| it.inspect(|state| state.topic(topic).ok().map(TopicConfig::queue_count));
+    assert_eq!([queues("unused"), queues("seeded"), queues("orders")], [None, Some(2), Some(1)]);
+}
+
+#[tokio::test]
+async fn a_topic_that_is_made_again_starts_empty() {
+    let it = Fixture::new();
+    it.put("old", &[]);
+    it.put("old timer", &[(key::DELAY_LEVEL, "18")]);
+    it.popped().await;
+    it.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    it.declare(TopicConfig::new("orders", 1));
+    it.advance(3 * HOUR).unwrap();
+    assert_eq!(it.put("new", &[]).placements[0].queue_offset, 0);
+    assert_eq!(bodies(&it.popped().await.messages), ["new"]);
+}

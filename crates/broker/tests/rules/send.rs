@@ -1,0 +1,85 @@
+use crate::fixture::*;
+
+fn first_send(topic: &str) -> SendRequest {
+    let template = Some(TopicTemplate { topic: names::DEFAULT_TOPIC.into(), queues: 4 });
+    SendRequest { template, ..single(message(topic, "hello", &[])) }
+}
+
+#[test]
+fn a_first_send_creates_its_topic_unless_that_is_switched_off() {
+    let it = Fixture::new();
+    it.send_directly(first_send("fresh")).unwrap();
+    assert_eq!(it.inspect(|state| state.topic("fresh").cloned()), Ok(TopicConfig::new("fresh", 4)));
+
+    it.set("autoCreateTopicEnable", "false");
+    let refusal = it.send_directly(first_send("ordres")).unwrap_err();
+    assert_eq!(refusal.to_string(), "topic ordres does not exist; did you mean orders?");
+}
+
+#[test]
+fn a_batch_with_one_illegal_message_stores_nothing() {
+    let it = Fixture::new();
+    let huge = "x".repeat(40_000);
+    let messages =
+        vec![message("orders", "fine", &[]), message("orders", "not", &[("note", &huge)])];
+    let refusal = it.send_directly(SendRequest { messages, batch: true, ..SendRequest::default() });
+    assert!(matches!(refusal, Err(Error::IllegalMessage(_))));
+    assert!(it.queued("orders").is_empty());
+}
+
+#[test]
+fn delays_in_a_batch_have_no_effect() {
+    let it = Fixture::new();
+    let messages = vec![message("orders", "now", &[(key::DELAY_LEVEL, "18")])];
+    it.send_directly(SendRequest { messages, batch: true, ..SendRequest::default() }).unwrap();
+    assert_eq!(bodies(&it.queued("orders")), ["now"]);
+}
+
+#[test]
+fn types_count_where_declared_or_when_strict() {
+    let fifo = || SendRequest {
+        enforce_type: true,
+        ..single(message("orders", "x", &[(key::MESSAGE_GROUP, "a")]))
+    };
+    let it = Fixture::new();
+    it.send_directly(fifo()).unwrap();
+    assert!(it.inspect(|state| {
+        state.leniencies_used().any(|(used, _)| *used == Leniency::AnyMessageType)
+    }));
+
+    let attributes = [("message.type".into(), "DELAY".into())].into();
+    it.declare(TopicConfig { attributes, ..TopicConfig::new("orders", 1) });
+    for broker in [it, Fixture::strict()] {
+        assert!(matches!(broker.send_directly(fifo()), Err(Error::WrongMessageType { .. })));
+    }
+}
+
+#[tokio::test]
+async fn a_counted_fault_fails_that_many_sends_of_its_topic() {
+    let it = Fixture::new();
+    let topic = Some(it.topic.clone());
+    let rule = FaultRule {
+        on: Operation::Send,
+        fault: Fault::Busy,
+        topic,
+        group: None,
+        broker: None,
+        times: Some(2),
+    };
+    it.brokers.inject(rule).unwrap();
+    it.send(first_send("other")).await.unwrap();
+    for expected in [Some(Error::Busy), Some(Error::Busy), None] {
+        assert_eq!(it.send(first_send("orders")).await.err(), expected);
+    }
+    assert_eq!(it.queued("orders").len(), 1);
+}
+
+#[test]
+fn updated_settings_survive_a_restart_but_for_the_advertised_address() {
+    let it = Fixture::on_disk();
+    it.set("maxMessageSize", "4");
+    it.set("listenPort", "1234");
+    let it = it.restart();
+    assert!(matches!(it.send_directly(first_send("orders")), Err(Error::IllegalMessage(_))));
+    assert_eq!(it.inspect(|state| state.settings.advertised_port), None);
+}

@@ -1,0 +1,69 @@
+use crate::fixture::*;
+
+fn half(it: &Fixture, producer: &Client, body: &str) -> u64 {
+    let message =
+        message("orders", body, &[(key::TRANSACTION, "true"), (key::PRODUCER_GROUP, "shop")]);
+    let request = SendRequest {
+        sender: Some(producer.peer.clone()),
+        producer_group: Some("shop".into()),
+        ..single(message)
+    };
+    it.send_directly(request).unwrap().placements[0].position
+}
+
+async fn end(it: &Fixture, position: u64, commit: bool) {
+    let end = EndTransaction {
+        position,
+        commit,
+        from_check: false,
+        producer_group: Some("shop".into()),
+        queue_offset: None,
+    };
+    it.end_transaction(end).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_first_answer_settles_a_transaction_for_good() {
+    let it = Fixture::on_disk();
+    let producer = it.client("p");
+    let (committed, rolled_back) =
+        (half(&it, &producer, "committed"), half(&it, &producer, "rolled back"));
+    let it = it.restart();
+    assert!(it.queued("orders").is_empty());
+    end(&it, committed, true).await;
+    end(&it, rolled_back, false).await;
+
+    let it = it.restart();
+    for (position, commit) in [(committed, true), (committed, false), (rolled_back, true)] {
+        end(&it, position, commit).await;
+    }
+    assert_eq!(bodies(&it.queued("orders")), ["committed"]);
+}
+
+#[tokio::test]
+async fn each_jump_spends_one_check_and_the_sixteenth_gives_up() {
+    let it = Fixture::new();
+    let producer = it.client("p");
+    half(&it, &producer, "unanswered");
+    for check in 1..=15 {
+        it.advance(24 * HOUR).unwrap();
+        let [Notice::CheckTransaction(half)] = &producer.notices()[..] else { panic!("one check") };
+        assert_eq!(half.message.properties.parsed(key::CHECK_TIMES), Some(check));
+    }
+    it.advance(HOUR).unwrap();
+    assert!(producer.notices().is_empty() && it.queued("orders").is_empty());
+    assert_eq!(bodies(&it.queued(names::ABANDONED_TRANSACTIONS_TOPIC)), ["unanswered"]);
+}
+
+#[tokio::test]
+async fn another_producer_of_the_group_is_asked_when_the_sender_is_gone() {
+    let it = Fixture::new();
+    let (sender, other) = (it.client("sender"), it.client("other"));
+    half(&it, &sender, "orphan");
+    end(&it, half(&it, &other, "settled"), true).await;
+    it.disconnect(sender.peer.id);
+    it.advance(HOUR).unwrap();
+    assert!(
+        matches!(&other.notices()[..], [Notice::CheckTransaction(half)] if half.message.body == "orphan")
+    );
+}

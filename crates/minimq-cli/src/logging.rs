@@ -1,0 +1,34 @@
+//! One readable line for each notable event, on standard error.
+
+use std::fmt;
+use std::io::{self, IsTerminal};
+use std::time::SystemTime;
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::prelude::*;
+
+/// `verbosity` counts the `-v` flags.
+pub fn start(verbosity: u8) {
+    let level = match verbosity {
+        0 => Level::INFO,
+        1 => Level::DEBUG,
+        _ => Level::TRACE,
+    };
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+        .with_target(false)
+        .with_timer(time_of_day as fn(&mut Writer) -> fmt::Result)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("minimq", level))
+        .init();
+}
+
+fn time_of_day(line: &mut Writer) -> fmt::Result {
+    let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+    line.write_str(now.split_once('T').map_or(&now, |(_, time)| time))
+}

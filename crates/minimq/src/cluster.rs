@@ -1,0 +1,162 @@
+//! Wiring: brokers, name server and listeners, on one runtime.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use minimq_broker::{Broker, BrokerOptions, Brokers, Faults};
+use minimq_namesrv::NameServer;
+use minimq_net::{Acceptor, Tls};
+use tokio::sync::watch;
+
+use crate::data_dir::DataDir;
+use crate::listener::{Addresses, Listener};
+use crate::registration::{register_in_process, register_outside};
+use crate::runtime::OwnRuntime;
+use crate::{ClusterBuilder, StartError};
+
+/// A running name server with its brokers. Dropping it stops them.
+pub struct Cluster {
+    runtime: OwnRuntime,
+    stopping: watch::Sender<bool>,
+    brokers: Brokers,
+    addresses: Addresses,
+    /// Last, so that the lock is held until the brokers have closed their files.
+    _data_dir: Option<DataDir>,
+}
+
+impl Cluster {
+    pub fn builder() -> ClusterBuilder {
+        ClusterBuilder::new()
+    }
+
+    /// What Remoting clients and `mqadmin` take as their name server address.
+    pub fn namesrv_addr(&self) -> SocketAddr {
+        self.addresses.namesrv
+    }
+
+    /// What the 5.x SDKs take as their endpoint.
+    pub fn grpc_addr(&self) -> SocketAddr {
+        self.addresses.grpc
+    }
+
+    /// Where the HTTP API is.
+    pub fn http_addr(&self) -> SocketAddr {
+        self.addresses.http
+    }
+
+    /// The name and address of each broker.
+    pub fn broker_addrs(&self) -> impl Iterator<Item = (&str, SocketAddr)> {
+        self.brokers
+            .iter()
+            .map(|broker| &**broker.name())
+            .zip(self.addresses.brokers.iter().copied())
+    }
+
+    pub(crate) fn start(builder: ClusterBuilder) -> Result<Self, StartError> {
+        builder.check()?;
+        let tls = match &builder.tls_files {
+            Some((certificate, key)) => {
+                Tls::from_pem_files(certificate, key).map_err(config_error)?
+            }
+            None => Tls::self_signed(),
+        };
+        let mut runtime = OwnRuntime::start().map_err(StartError::Runtime)?;
+        let handle = runtime.handle.clone();
+        let _inside = handle.enter();
+        // The directory first: a second `up` in one place should hear of that, not of a busy port.
+        let data_dir = builder.data_dir.as_deref().map(DataDir::open).transpose()?;
+        let sockets = builder.ports.bind(Ipv4Addr::LOCALHOST.into(), builder.brokers)?;
+        let namesrv = open_name_server(&builder, data_dir.as_ref())?;
+        let brokers = open_brokers(&builder, data_dir.as_ref())?;
+
+        let addresses = Addresses::of(&sockets);
+        let stopping = watch::Sender::new(false);
+        for (broker, &address) in brokers.iter().zip(&addresses.brokers) {
+            let changes = register_in_process(broker, address, namesrv.clone());
+            for outside in &builder.outside_name_servers {
+                let task = register_outside(
+                    broker.clone(),
+                    address,
+                    outside.clone(),
+                    changes.clone(),
+                    stopping.subscribe(),
+                );
+                runtime.farewells.push(tokio::spawn(task));
+            }
+            let broker = broker.clone();
+            tokio::spawn(async move { broker.run().await });
+        }
+        let acceptor = Acceptor::new(tls, Acceptor::DEFAULT_MAX_CONNECTIONS);
+        Listener::serve(sockets, &acceptor, namesrv, brokers.clone());
+        Ok(Self { runtime, stopping, brokers, addresses, _data_dir: data_dir })
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.stopping.send_replace(true);
+        self.runtime.stop();
+        for broker in self.brokers.iter() {
+            if let Err(error) = broker.close() {
+                tracing::error!("{} did not stop cleanly: {error}", broker.name());
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").field("addresses", &self.addresses).finish_non_exhaustive()
+    }
+}
+
+fn open_name_server(
+    builder: &ClusterBuilder,
+    data_dir: Option<&DataDir>,
+) -> Result<NameServer, StartError> {
+    let namesrv = match data_dir {
+        Some(dir) => NameServer::open(dir.kv_config()).map_err(data_error)?,
+        None => NameServer::default(),
+    };
+    for (key, value) in builder.namesrv_settings() {
+        namesrv.configure(key, value).map_err(config_error)?;
+    }
+    Ok(namesrv)
+}
+
+fn open_brokers(
+    builder: &ClusterBuilder,
+    data_dir: Option<&DataDir>,
+) -> Result<Brokers, StartError> {
+    let names: Vec<_> =
+        ('a'..='z').take(builder.brokers).map(|letter| format!("broker-{letter}")).collect();
+    for idle in
+        data_dir.iter().flat_map(|dir| dir.stored_brokers()).filter(|name| !names.contains(name))
+    {
+        tracing::warn!(
+            "the data directory also holds {idle:?}, which is not started; its data stays as it is"
+        );
+    }
+    let faults = Faults::default();
+    let open = |name: &String| {
+        Broker::open(BrokerOptions {
+            name: name.as_str().into(),
+            settings: builder.broker_settings().cloned().collect(),
+            strict: builder.strict,
+            time_scale: builder.time_scale,
+            dir: data_dir.map(|dir| dir.broker(name)),
+            faults: faults.clone(),
+            ..BrokerOptions::default()
+        })
+    };
+    let brokers = names.iter().map(open).collect::<Result<_, _>>().map_err(data_error)?;
+    Ok(Brokers::new(brokers, faults))
+}
+
+fn config_error(cause: impl ToString) -> StartError {
+    StartError::Config(cause.to_string())
+}
+
+fn data_error(cause: impl ToString) -> StartError {
+    StartError::Data(cause.to_string())
+}

@@ -1,0 +1,179 @@
+//! One set of ports, and who serves a connection to each.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use axum::Router;
+use minimq_broker::{Broker, Brokers};
+use minimq_broker_grpc::GrpcService;
+use minimq_broker_remoting::BrokerService;
+use minimq_namesrv::NameServer;
+use minimq_net::{Acceptor, Connection, Protocol};
+
+use crate::ports::{self, Bound, Sockets};
+use crate::routes::advertised_address;
+use crate::{Port, http};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Addresses {
+    pub namesrv: SocketAddr,
+    pub brokers: Vec<SocketAddr>,
+    pub grpc: SocketAddr,
+    pub http: SocketAddr,
+}
+
+impl Addresses {
+    pub fn of(sockets: &Sockets) -> Self {
+        Self {
+            namesrv: sockets.namesrv.address,
+            brokers: sockets.brokers.iter().map(|[main, _vip]| main.address).collect(),
+            grpc: sockets.grpc.address,
+            http: sockets.http.address,
+        }
+    }
+}
+
+pub(crate) struct Listener {
+    addresses: Addresses,
+    namesrv: NameServer,
+    brokers: Brokers,
+    remoting: Vec<BrokerService>,
+    grpc: GrpcService,
+    /// Built on first use, as most clusters never get an HTTP request.
+    router: OnceLock<Router>,
+}
+
+/// Which of a listener's ports a connection came in on.
+#[derive(Clone, Copy)]
+enum Door {
+    NameServer,
+    /// By its index.
+    Broker(usize),
+    Grpc,
+    Http,
+}
+
+impl Listener {
+    /// Serves the sockets on the current runtime, until that is dropped.
+    pub fn serve(sockets: Sockets, acceptor: &Acceptor, namesrv: NameServer, brokers: Brokers) {
+        let listener = Arc::new(Self {
+            addresses: Addresses::of(&sockets),
+            namesrv,
+            remoting: brokers
+                .iter()
+                .map(|broker| BrokerService::new(brokers.clone(), broker.clone()))
+                .collect(),
+            grpc: GrpcService::new(brokers.clone()),
+            brokers,
+            router: OnceLock::new(),
+        });
+        for (door, bound) in [
+            (Door::NameServer, sockets.namesrv),
+            (Door::Grpc, sockets.grpc),
+            (Door::Http, sockets.http),
+        ] {
+            tokio::spawn(listener.clone().accept(acceptor.clone(), door, bound));
+        }
+        for (index, pair) in sockets.brokers.into_iter().enumerate() {
+            for bound in pair {
+                tokio::spawn(listener.clone().accept_while_running(acceptor.clone(), index, bound));
+            }
+        }
+    }
+
+    /// Each broker with its address on this listener.
+    pub fn brokers(&self) -> impl Iterator<Item = (&Broker, SocketAddr)> {
+        self.brokers.iter().zip(self.addresses.brokers.iter().copied())
+    }
+
+    async fn accept(self: Arc<Self>, acceptor: Acceptor, door: Door, bound: Bound) {
+        let has_warned = AtomicBool::new(false);
+        let serve = move |connection: Connection| {
+            let listener = self.clone();
+            let is_welcome = connection.protocol == door.protocol();
+            if !is_welcome && !has_warned.swap(true, Ordering::Relaxed) {
+                listener.warn_of_wrong_port(door, &connection);
+            }
+            async move {
+                if is_welcome {
+                    listener.hand_over(door, connection).await;
+                }
+            }
+        };
+        acceptor.serve(bound.listener, serve).await;
+    }
+
+    /// A stopped broker looks like a dead one: its connections close, and new ones are refused.
+    async fn accept_while_running(
+        self: Arc<Self>,
+        acceptor: Acceptor,
+        index: usize,
+        mut bound: Bound,
+    ) {
+        let (mut running, address) = (self.brokers[index].running(), bound.address);
+        loop {
+            tokio::select! {
+                () = self.clone().accept(acceptor.clone(), Door::Broker(index), bound) => {}
+                _ = running.wait_for(|running| !running) => {}
+            }
+            let reserved = ports::reserve(address);
+            drop(running.wait_for(|running| *running).await);
+            match reserved.or_else(|_| ports::reserve(address)).and_then(ports::listen_on) {
+                Ok(listener) => bound = Bound { listener, address },
+                Err(error) => return tracing::error!("cannot listen on {address} again: {error}"),
+            }
+        }
+    }
+
+    /// Each future is boxed, so that a connection takes only the memory of its own protocol.
+    async fn hand_over(&self, door: Door, connection: Connection) {
+        let Connection { peer, local, .. } = connection;
+        match door {
+            Door::NameServer => {
+                Box::pin(self.namesrv.serve(connection.stream, peer, local, self)).await
+            }
+            Door::Broker(index) => {
+                let dialled = SocketAddr::new(local.ip(), self.addresses.brokers[index].port());
+                let address = advertised_address(&self.brokers[index], dialled);
+                Box::pin(self.remoting[index].serve(connection, &address)).await;
+            }
+            Door::Grpc => Box::pin(self.grpc.serve(connection)).await,
+            Door::Http => {
+                let router = self.router.get_or_init(|| http::router(&self.addresses));
+                Box::pin(http::serve(router.clone(), connection)).await;
+            }
+        }
+    }
+
+    /// RocketMQ would not serve such a client either, and would leave it to time out unexplained.
+    fn warn_of_wrong_port(&self, door: Door, connection: &Connection) {
+        let (client, right) = match connection.protocol {
+            Protocol::Remoting => ("a Remoting client", self.addresses.namesrv),
+            Protocol::Http2 => ("a gRPC client", self.addresses.grpc),
+            Protocol::Http1 => ("an HTTP client", self.addresses.http),
+        };
+        let (port, dialled) = (door.port(), connection.local);
+        let right = SocketAddr::new(dialled.ip(), right.port());
+        tracing::warn!("{client} dialled {dialled}, which is the {port} port; point it at {right}");
+    }
+}
+
+impl Door {
+    fn protocol(self) -> Protocol {
+        match self {
+            Self::NameServer | Self::Broker(_) => Protocol::Remoting,
+            Self::Grpc => Protocol::Http2,
+            Self::Http => Protocol::Http1,
+        }
+    }
+
+    fn port(self) -> Port {
+        match self {
+            Self::NameServer => Port::NameServer,
+            Self::Broker(_) => Port::Broker,
+            Self::Grpc => Port::Grpc,
+            Self::Http => Port::Http,
+        }
+    }
+}
