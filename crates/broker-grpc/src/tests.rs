@@ -114,11 +114,16 @@ impl Client {
 
     /// Receives as a push consumer does.
     async fn receive(&self) -> Vec<SystemProperties> {
+        self.receive_for(None).await
+    }
+
+    async fn receive_for(&self, invisible_duration: Option<Time>) -> Vec<SystemProperties> {
         let request = ReceiveMessageRequest {
             group: resource("billing"),
             message_queue: Some(MessageQueue { topic: resource("orders"), ..Default::default() }),
             batch_size: 32,
-            auto_renew: true,
+            auto_renew: invisible_duration.is_none(),
+            invisible_duration,
             ..Default::default()
         };
         let responses: Vec<ReceiveMessageResponse> =
@@ -199,6 +204,22 @@ async fn a_push_consumer_holds_its_messages_until_its_connection_is_lost() {
     cluster.until(|state| state.sessions().count() == 1).await;
     cluster.brokers.advance(1_000).unwrap();
     assert_eq!(second.receive().await[0].delivery_attempt, Some(2));
+}
+
+#[tokio::test]
+async fn advancing_the_clock_expires_a_receipt_handle() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("client").await;
+    client.send(plain()).await;
+    for (skip, code) in [(600_000, Code::InvalidReceiptHandle), (0, Code::Ok)] {
+        let received = client.receive_for(Some(Time::from_millis(600_000))).await;
+        cluster.brokers.advance(skip).unwrap();
+        let receipt_handle = received[0].receipt_handle().into();
+        let entries = vec![AckMessageEntry { receipt_handle, ..Default::default() }];
+        let ack =
+            AckMessageRequest { group: resource("billing"), topic: resource("orders"), entries };
+        assert_eq!(client.code("AckMessage", ack).await, Some(code));
+    }
 }
 
 #[tokio::test]

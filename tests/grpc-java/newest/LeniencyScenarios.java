@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import apache.rocketmq.v2.ClientType;
 import apache.rocketmq.v2.Code;
 import apache.rocketmq.v2.SyncLiteSubscriptionRequest;
 import fixture.Differs;
@@ -54,6 +55,18 @@ class LeniencyScenarios extends Fixture {
         var seen = listen(topic, group, message -> ConsumeResult.SUCCESS);
         producer(topic).send(message(topic, "first").build());
         assertEquals(List.of("first"), bodies(Await.take(seen, 1)));
+    }
+
+    @Test
+    @Feature("push")
+    @Differs("minimq ends the poll early, because an SDK waits for it to close a push consumer")
+    void theEmptyPollOfAPushConsumer() throws Exception {
+        String group = cluster.group();
+        RawClient client = new RawClient();
+        client.join(group, ClientType.PUSH_CONSUMER);
+        var poll = RawClient.receiveRequest(cluster.topic("NORMAL"), group).setAutoRenew(true);
+        Code expected = Cluster.IS_MINIMQ ? Code.OK : Code.MESSAGE_NOT_FOUND;
+        assertEquals(expected, client.receive(poll).get(0).getStatus().getCode());
     }
 
     @Test

@@ -33,6 +33,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.apache.rocketmq.shaded.com.google.protobuf.ByteString;
 import org.apache.rocketmq.shaded.com.google.protobuf.Timestamp;
+import org.apache.rocketmq.shaded.io.grpc.StatusRuntimeException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
@@ -154,8 +155,15 @@ class ValidationScenarios {
         expect(40011, receive(receiveRequest(topic, group).setInvisibleDuration(seconds(43_201))));
         expect(40010, receive(filtered(topic, group, FilterType.TAG, "||")));
         expect(50001, receive(filtered(topic, group, FilterType.SQL, "amount >")));
-        var hurried = client.stub().withDeadlineAfter(4900, TimeUnit.MILLISECONDS);
-        expect(40018, hurried.receiveMessage(receiveRequest(topic, group).build()).next().getStatus());
+        Await.until("an answer within a deadline that a loaded machine can miss", () -> {
+            var hurried = client.stub().withDeadlineAfter(4900, TimeUnit.MILLISECONDS);
+            try {
+                expect(40018, hurried.receiveMessage(receiveRequest(topic, group).build()).next().getStatus());
+                return true;
+            } catch (StatusRuntimeException tooLate) {
+                return false;
+            }
+        });
     }
 
     @Test

@@ -119,6 +119,21 @@ class WireScenarios {
     }
 
     @Test
+    @Feature("pop")
+    void anAckWithAReplacedHandleSucceedsAndDoesNothing() throws Exception {
+        String topic = cluster.topic("NORMAL");
+        String group = cluster.group();
+        client.send(message(topic));
+        client.join(group, ClientType.SIMPLE_CONSUMER);
+        Message got = client.receive(receiveRequest(topic, group), 1).get(0);
+        client.stub().changeInvisibleDuration(changeRequest(got, group, 2).build());
+        var ack = client.ack(topic, group, got.getSystemProperties().getReceiptHandle());
+        assertEquals(Code.OK, ack.getStatus().getCode());
+        Message again = client.receive(receiveRequest(topic, group), 1).get(0);
+        assertEquals(2, again.getSystemProperties().getDeliveryAttempt());
+    }
+
+    @Test
     @Feature("order")
     void aRepeatedAttemptGetsItsFifoMessagesAgain() throws Exception {
         String topic = cluster.topic("NORMAL");

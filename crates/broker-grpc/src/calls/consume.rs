@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use minimq_broker::{
-    Broker, ConsumeStyle, Filter, Invisibility, PopRequest, Popped, ReceiptStatus,
+    Broker, ConsumeStyle, Filter, Invisibility, Leniency, PopRequest, Popped, ReceiptStatus,
 };
 use minimq_model::{Millis, Name, wall_clock};
+use tracing::warn;
 
 use super::Call;
 use super::session::Role;
-use crate::convert::handle::Handle;
+use crate::convert::handle::{Handle, on_clock_of};
 use crate::convert::outgoing;
 use crate::names;
 use crate::routing::{Route, group_config};
@@ -24,6 +25,8 @@ use crate::status::{Refusal, Result, refuse};
 pub const MAX_BATCH: i32 = 32;
 pub const MAX_WAIT: Millis = 20_000;
 const MIN_WAIT: Millis = 5_000;
+/// To close a push consumer, the Java, Go and Node SDKs wait until its polls have ended.
+const SHORT_PUSH_WAIT: Duration = Duration::from_secs(1);
 /// An empty answer has to reach the client before its deadline does.
 const DEADLINE_MARGIN: Millis = 500;
 const MAX_INVISIBLE: Millis = 12 * 3_600_000;
@@ -44,6 +47,7 @@ pub async fn receive(
     };
     let filter = filter(&request.filter_expression.unwrap_or_default())?;
     let broker = reader(&call, &topic, &queue.broker.unwrap_or_default().name)?;
+    let is_cut_short = request.auto_renew && broker.lenient(Leniency::ShortPushPolls, &group);
 
     let request = PopRequest {
         ordered: group_config(call.brokers(), &group).consume_message_orderly,
@@ -60,13 +64,17 @@ pub async fn receive(
         from_first: false,
         attempt_id: request.attempt_id.map(Name::from),
         dead_letter_exhausted: true,
-        wait,
+        wait: if is_cut_short { SHORT_PUSH_WAIT } else { wait },
         peer: call.client.peer_at(&broker),
     };
     let popped = pop(&call, &broker, request).await?;
+    // The Go push consumer counts a poll that ends with this code as still open.
+    if popped.messages.is_empty() && !is_cut_short {
+        return refuse(Code::MessageNotFound, "no new message");
+    }
 
     let receipts: Vec<_> = popped.messages.iter().map(|stored| popped.receipt(stored)).collect();
-    let expires_at = hidden_for.map(|span| wall_clock() + span);
+    let expires_at = hidden_for.map(|span| on_clock_of(&broker, popped.popped_at + span));
     let messages = popped.messages.into_iter().zip(receipts).map(move |(stored, receipt)| {
         let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
         let message = Some(outgoing::message(stored, Some(handle), call.caller.local));
@@ -78,7 +86,6 @@ pub async fn receive(
     Ok([status].into_iter().chain(messages).chain([end]))
 }
 
-/// Waits for at least one message.
 async fn pop(call: &Call, broker: &Broker, request: PopRequest) -> Result<Popped> {
     let renews = matches!(request.invisibility, Invisibility::WhileConnected(_));
     let group = request.group.clone();
@@ -89,11 +96,8 @@ async fn pop(call: &Call, broker: &Broker, request: PopRequest) -> Result<Popped
         }
         popped = broker.pop(request) => popped?,
     };
-    if popped.messages.is_empty() {
-        return refuse(Code::MessageNotFound, "no new message");
-    }
     // Renewed messages come back when their holder leaves the group, so it has to be in it.
-    if renews && !is_member(call, broker, &group) {
+    if renews && !popped.messages.is_empty() && !is_member(call, broker, &group) {
         Role::member_of(group, ConsumeStyle::Pop).announce(&call.client, broker).await?;
     }
     Ok(popped)
@@ -159,7 +163,8 @@ pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageRes
     for entry in request.entries {
         let outcome = async {
             let (broker, receipt) = Handle::redeem(&entry.receipt_handle, call.brokers())?;
-            check_receipt(broker.ack(&group, &topic, receipt).await?)
+            explain_if_stale(broker.ack(&group, &topic, receipt).await?, &group, &topic);
+            Ok(())
         };
         let status = match outcome.await {
             Ok(()) => Status::ok(),
@@ -190,11 +195,11 @@ pub async fn change_invisibility(
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let span = invisible_time(request.invisible_duration, 0)?;
     let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
+    let expires_at = Some(on_clock_of(broker, wall_clock() + span));
     let (receipt, status) =
         broker.change_invisible_time(&group, &topic, receipt, span, request.suspend).await?;
-    check_receipt(status)?;
-    let handle =
-        Handle { broker: broker.name().clone(), receipt, expires_at: Some(wall_clock() + span) };
+    explain_if_stale(status, &group, &topic);
+    let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
     Ok(ChangeInvisibleDurationResponse {
         status: Some(Status::ok()),
         receipt_handle: handle.to_string(),
@@ -207,16 +212,16 @@ pub async fn give_up(
 ) -> Result<StatusResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
-    check_receipt(broker.give_up(&group, &topic, receipt).await?)?;
+    explain_if_stale(broker.give_up(&group, &topic, receipt).await?, &group, &topic);
     Ok(StatusResponse::ok())
 }
 
-fn check_receipt(status: ReceiptStatus) -> Result<()> {
-    match status {
-        ReceiptStatus::Valid | ReceiptStatus::Settled => Ok(()),
-        ReceiptStatus::Expired => refuse(
-            Code::InvalidReceiptHandle,
-            "the receipt handle has expired: the message has come back, or has a newer handle",
-        ),
+/// RocketMQ reports success for any handle whose time has not run out, even one that was replaced.
+fn explain_if_stale(status: ReceiptStatus, group: &str, topic: &str) {
+    if status == ReceiptStatus::Expired {
+        warn!(
+            "group {group} answered a message of {topic} with an old receipt handle, which has no \
+             effect; each delivery and each change of invisible time gives a new one"
+        );
     }
 }

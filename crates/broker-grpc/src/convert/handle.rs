@@ -12,7 +12,7 @@ use crate::status::{Result, refuse};
 pub struct Handle {
     pub broker: Name,
     pub receipt: Receipt,
-    /// By the wall clock. A message that is renewed for a push consumer has no such time.
+    /// By the broker's clock. A message that is renewed for a push consumer has no such time.
     pub expires_at: Option<Millis>,
 }
 
@@ -22,16 +22,15 @@ impl Handle {
         let Some(handle) = Self::parse(text) else {
             return refuse(Code::InternalServerError, "the receipt handle is malformed");
         };
-        let late_by = handle.expires_at.map(|at| wall_clock().saturating_sub(at));
-        if let Some(late_by @ 0..) = late_by {
-            let cause =
-                format!("the receipt handle expired {late_by} ms ago, with the invisible time");
+        let Some(broker) = brokers.named(&handle.broker) else {
+            return refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster");
+        };
+        let now = on_clock_of(broker, wall_clock());
+        if let Some(late_by @ 0..) = handle.expires_at.map(|at| now.saturating_sub(at)) {
+            let cause = format!("the receipt handle and the invisible time ended {late_by} ms ago");
             return refuse(Code::InvalidReceiptHandle, cause);
         }
-        match brokers.named(&handle.broker) {
-            Some(broker) => Ok((broker, handle.receipt)),
-            None => refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster"),
-        }
+        Ok((broker, handle.receipt))
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -44,6 +43,11 @@ impl Handle {
         let expires_at = Some(words.next()?.parse().ok()?).filter(|at| *at != 0);
         Some(Self { broker: words.next()?.into(), receipt, expires_at })
     }
+}
+
+/// Advancing a broker's clock ends invisible times, and so their handles.
+pub fn on_clock_of(broker: &Broker, wall_time: Millis) -> Millis {
+    wall_time.saturating_add(broker.inspect(|state| state.skipped()))
 }
 
 impl fmt::Display for Handle {
