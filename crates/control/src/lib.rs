@@ -1,3 +1,85 @@
 //! The controls of a cluster, free of any protocol. The library and the HTTP API both call them.
+//!
+//! [`Control`] has no state of its own but the seed. It reads brokers a little at a time, and loads
+//! and filters messages outside their locks, so that looking never holds up a producer.
 
+mod clock;
+mod error;
+mod faults;
+mod groups;
+mod matcher;
+mod read;
+mod report;
+mod seed;
+mod send;
+mod status;
+mod task;
+mod topics;
 pub mod types;
+mod wait;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use minimq_broker::{Broker, Brokers};
+use minimq_namesrv::NameServer;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+pub use task::block_on;
+
+use seed::Seeded;
+use types::{Error, ErrorKind};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Looks into a cluster and steers it. A `Cluster` dereferences to this.
+///
+/// Every method may be called from any thread, and the `async` ones on any executor.
+#[derive(Clone)]
+pub struct Control {
+    brokers: Brokers,
+    namesrv: NameServer,
+    addresses: Arc<Addresses>,
+    runtime: Handle,
+    /// Also keeps seeds and resets from interleaving.
+    seeded: Arc<Mutex<Seeded>>,
+}
+
+/// Where a cluster listens.
+#[derive(Clone, Debug, Default)]
+pub struct Addresses {
+    pub namesrv: Option<SocketAddr>,
+    pub grpc: Option<SocketAddr>,
+    pub http: Option<SocketAddr>,
+    /// In the order of the brokers.
+    pub brokers: Vec<SocketAddr>,
+}
+
+impl Control {
+    /// Call this inside the cluster's runtime, which must be multi-threaded. Waits will run there.
+    #[doc(hidden)]
+    pub fn new(brokers: Brokers, namesrv: NameServer, addresses: Addresses) -> Self {
+        let (addresses, runtime) = (Arc::new(addresses), Handle::current());
+        Self { brokers, namesrv, addresses, runtime, seeded: Arc::default() }
+    }
+
+    #[doc(hidden)]
+    pub fn addresses(&self) -> &Addresses {
+        &self.addresses
+    }
+
+    fn broker(&self, name: &str) -> Result<&Broker> {
+        self.brokers.named(name).ok_or_else(|| {
+            let names: Vec<_> = self.brokers.iter().map(|broker| &**broker.name()).collect();
+            let known = names.join(", ");
+            Error::new(ErrorKind::NotFound, format!("there is no broker {name:?}, only {known}"))
+        })
+    }
+}
+
+impl std::fmt::Debug for Control {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Control").field("addresses", &self.addresses).finish_non_exhaustive()
+    }
+}

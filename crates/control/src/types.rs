@@ -5,7 +5,8 @@
 mod body;
 mod catalog;
 mod cluster;
-mod duration;
+mod diagnosis;
+pub(crate) mod duration;
 mod fault;
 mod message;
 mod wait;
@@ -13,6 +14,7 @@ mod wait;
 pub use body::Body;
 pub use catalog::*;
 pub use cluster::*;
+pub use diagnosis::*;
 pub use fault::*;
 pub use message::*;
 pub use wait::*;

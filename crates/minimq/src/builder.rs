@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use minimq_model::Settings;
 use minimq_namesrv::NameServer;
 
+use crate::http::HttpOptions;
 use crate::ports::Ports;
-use crate::{Cluster, StartError};
+use crate::{Cluster, Group, NewMessage, Seed, StartError, Topic};
 
 /// `broker-a` to `broker-z`.
 const MAX_BROKERS: usize = 26;
@@ -24,6 +25,8 @@ pub struct ClusterBuilder {
     pub(crate) time_scale: u32,
     pub(crate) tls_files: Option<(PathBuf, PathBuf)>,
     pub(crate) outside_name_servers: Vec<String>,
+    pub(crate) seed: Seed,
+    pub(crate) http: HttpOptions,
 }
 
 impl ClusterBuilder {
@@ -37,6 +40,8 @@ impl ClusterBuilder {
             time_scale: 1,
             tls_files: None,
             outside_name_servers: Vec::new(),
+            seed: Seed::default(),
+            http: HttpOptions::default(),
         }
     }
 
@@ -105,6 +110,43 @@ impl ClusterBuilder {
         self
     }
 
+    /// Seeds a topic: it exists from the start, and again after each reset.
+    pub fn topic(mut self, topic: impl Into<Topic>) -> Self {
+        self.seed.topics.push(topic.into());
+        self
+    }
+
+    /// Seeds a consumer group.
+    pub fn group(mut self, group: impl Into<Group>) -> Self {
+        self.seed.groups.push(group.into());
+        self
+    }
+
+    /// Seeds a message, and with it its topic.
+    pub fn message(mut self, message: NewMessage) -> Self {
+        self.seed.messages.push(message);
+        self
+    }
+
+    /// Makes the HTTP API ask for this bearer token.
+    pub fn http_token(mut self, token: impl Into<String>) -> Self {
+        self.http.access.token = Some(token.into());
+        self
+    }
+
+    /// Lets the HTTP API answer to this host name, besides `localhost` and IP addresses.
+    pub fn http_host(mut self, name: impl Into<String>) -> Self {
+        self.http.access.hosts.push(name.into());
+        self
+    }
+
+    /// More routes for the HTTP port: how the command adds its console. Not a stable interface.
+    #[doc(hidden)]
+    pub fn http_pages(mut self, pages: fn() -> axum::Router) -> Self {
+        self.http.pages = Some(pages);
+        self
+    }
+
     /// Returns once routes are served.
     pub async fn start(self) -> Result<Cluster, StartError> {
         Cluster::start(self)
@@ -118,6 +160,11 @@ impl ClusterBuilder {
                 "a cluster has 1 to {MAX_BROKERS} brokers, not {}",
                 self.brokers
             ));
+        }
+        let is_legal =
+            |token: &str| !token.is_empty() && token.bytes().all(|it| it.is_ascii_graphic());
+        if !self.http.access.token.as_deref().is_none_or(is_legal) {
+            return refuse("the HTTP token must be printable ASCII, without spaces".into());
         }
         if self.time_scale == 0 {
             return refuse("the time scale must be at least 1".into());

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::Deref;
 
 use minimq_broker::{Broker, BrokerOptions, Brokers, Faults};
 use minimq_namesrv::NameServer;
@@ -9,17 +10,21 @@ use minimq_net::{Acceptor, Tls};
 use tokio::sync::watch;
 
 use crate::data_dir::DataDir;
+use crate::http::HttpService;
 use crate::listener::{Addresses, Listener};
 use crate::registration::{register_in_process, register_outside};
 use crate::runtime::OwnRuntime;
-use crate::{ClusterBuilder, StartError};
+use crate::{ClusterBuilder, Control, ErrorKind, StartError};
 
 /// A running name server with its brokers. Dropping it stops them.
+///
+/// It dereferences to its [`Control`].
 pub struct Cluster {
     runtime: OwnRuntime,
     stopping: watch::Sender<bool>,
     brokers: Brokers,
     addresses: Addresses,
+    control: Control,
     /// Last, so that the lock is held until the brokers have closed their files.
     _data_dir: Option<DataDir>,
 }
@@ -86,9 +91,25 @@ impl Cluster {
             let broker = broker.clone();
             tokio::spawn(async move { broker.run().await });
         }
+        let control = Control::new(brokers.clone(), namesrv.clone(), addresses.for_control());
+        let http = HttpService::new(control.clone(), builder.http);
         let acceptor = Acceptor::new(tls, Acceptor::DEFAULT_MAX_CONNECTIONS);
-        Listener::serve(sockets, &acceptor, namesrv, brokers.clone());
-        Ok(Self { runtime, stopping, brokers, addresses, _data_dir: data_dir })
+        let cluster = Self { runtime, stopping, brokers, addresses, control, _data_dir: data_dir };
+        // Before the first client is served, so that none can see a cluster without its seed.
+        cluster.seed(builder.seed).map_err(|error| match error.kind {
+            ErrorKind::Io => data_error(error),
+            _ => config_error(error),
+        })?;
+        Listener::serve(sockets, &acceptor, namesrv, cluster.brokers.clone(), http);
+        Ok(cluster)
+    }
+}
+
+impl Deref for Cluster {
+    type Target = Control;
+
+    fn deref(&self) -> &Control {
+        &self.control
     }
 }
 

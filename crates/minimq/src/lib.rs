@@ -13,7 +13,37 @@
 //!
 //! A cluster runs on a thread of its own, so it goes on serving while the test's thread blocks.
 //! Dropping it frees its ports, threads and files.
+//!
+//! A cluster dereferences to its [`Control`], with which a test sends and reads messages, waits,
+//! skips time, injects faults and resets. [`blocking`] has the same without `async`.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use minimq::{Cluster, Fault, FaultKind, NewMessage, Operation, Search, Topic, Wait};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let cluster = Cluster::builder().topic(Topic::new("orders").queues(1)).start().await?;
+//!
+//! // The application's next two sends fail.
+//! cluster.inject(Fault::new(Operation::Send, FaultKind::Busy).topic("orders").times(2))?;
+//!
+//! cluster.send(NewMessage::new("orders", "order 42").tag("paid"))?;
+//! let sent = cluster.wait(Wait::sent("orders").tag("paid")).await?;
+//! assert_eq!(sent.messages[0].body.text(), "order 42");
+//!
+//! let shipped = Wait::sent("orders").tag("shipped").timeout(Duration::ZERO);
+//! let error = cluster.wait(shipped).await.unwrap_err();
+//! assert!(error.message.contains(r#"its tag is "paid", not "shipped""#));
+//!
+//! cluster.reset()?;
+//! assert!(cluster.messages(&Search::new())?.items.is_empty());
+//! # Ok(())
+//! # }
+//! ```
 
+pub mod blocking;
 mod builder;
 mod cluster;
 mod data_dir;
@@ -28,3 +58,18 @@ mod runtime;
 pub use builder::ClusterBuilder;
 pub use cluster::Cluster;
 pub use error::{Port, StartError};
+pub use minimq_control::Control;
+pub use minimq_control::types::{
+    Body, Condition, Error, ErrorKind, Fault, FaultKind, Group, Listing, Message, MessageState,
+    NewMessage, Operation, Resend, ResetOffsets, ResetTo, Search, Seed, Topic, TopicType,
+    TrafficQuery, Wait,
+};
+
+/// What the controls report. These are only ever read.
+pub mod view {
+    pub use minimq_control::types::{
+        ActiveFault, BrokerStatus, Client, Clock, ConsumeStyle, Consumption, DataVersion,
+        GroupInfo, GroupSummary, Member, Outcome, Page, QueueInfo, QueueLag, Resent, Status,
+        Subscription, TopicInfo, TopicOnBroker, TopicSummary, Totals, Traffic, TrafficPoint,
+    };
+}

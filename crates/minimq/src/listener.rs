@@ -1,19 +1,19 @@
 //! One set of ports, and who serves a connection to each.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
-use axum::Router;
 use minimq_broker::{Broker, Brokers};
 use minimq_broker_grpc::GrpcService;
 use minimq_broker_remoting::BrokerService;
 use minimq_namesrv::NameServer;
 use minimq_net::{Acceptor, Connection, Protocol};
 
+use crate::Port;
+use crate::http::HttpService;
 use crate::ports::{self, Bound, Sockets};
 use crate::routes::advertised_address;
-use crate::{Port, http};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Addresses {
@@ -32,6 +32,15 @@ impl Addresses {
             http: sockets.http.address,
         }
     }
+
+    pub fn for_control(&self) -> minimq_control::Addresses {
+        minimq_control::Addresses {
+            namesrv: Some(self.namesrv),
+            grpc: Some(self.grpc),
+            http: Some(self.http),
+            brokers: self.brokers.clone(),
+        }
+    }
 }
 
 pub(crate) struct Listener {
@@ -40,8 +49,7 @@ pub(crate) struct Listener {
     brokers: Brokers,
     remoting: Vec<BrokerService>,
     grpc: GrpcService,
-    /// Built on first use, as most clusters never get an HTTP request.
-    router: OnceLock<Router>,
+    http: HttpService,
 }
 
 /// Which of a listener's ports a connection came in on.
@@ -56,7 +64,13 @@ enum Door {
 
 impl Listener {
     /// Serves the sockets on the current runtime, until that is dropped.
-    pub fn serve(sockets: Sockets, acceptor: &Acceptor, namesrv: NameServer, brokers: Brokers) {
+    pub fn serve(
+        sockets: Sockets,
+        acceptor: &Acceptor,
+        namesrv: NameServer,
+        brokers: Brokers,
+        http: HttpService,
+    ) {
         let listener = Arc::new(Self {
             addresses: Addresses::of(&sockets),
             namesrv,
@@ -66,7 +80,7 @@ impl Listener {
                 .collect(),
             grpc: GrpcService::new(brokers.clone()),
             brokers,
-            router: OnceLock::new(),
+            http,
         });
         for (door, bound) in [
             (Door::NameServer, sockets.namesrv),
@@ -139,10 +153,7 @@ impl Listener {
                 Box::pin(self.remoting[index].serve(connection, &address)).await;
             }
             Door::Grpc => Box::pin(self.grpc.serve(connection)).await,
-            Door::Http => {
-                let router = self.router.get_or_init(|| http::router(&self.addresses));
-                Box::pin(http::serve(router.clone(), connection)).await;
-            }
+            Door::Http => Box::pin(self.http.serve(connection)).await,
         }
     }
 

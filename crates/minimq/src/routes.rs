@@ -53,9 +53,9 @@ fn wants_provisional_route(broker: &Broker, topic: &str, asker: &Asker) -> bool 
     if asker.language != Language::Java {
         return true;
     }
-    // The consumer's first heartbeat creates its retry topic.
+    // A 5.5 consumer looks for it just before the heartbeat that creates it, and then not for 30 s.
     if names::group_of_retry_topic(topic).is_some() {
-        return false;
+        return true;
     }
     let is_starting = asker.connected_for < CONSUMER_START;
     let subscribes =

@@ -136,8 +136,14 @@ impl State {
     pub(crate) fn pop_afresh(&mut self, group: &Name, stored: &StoredMessage, now: Millis) {
         let (topic, queue_id) = (&stored.message.topic, stored.queue_id);
         let visible_at = self.clock.read(now);
-        let entry =
-            InFlight { attempts: 0, visible_at, receipt: now, holder: None, attempt_id: None };
+        let entry = InFlight {
+            attempts: 0,
+            visible_at,
+            first_popped_at: now,
+            receipt: now,
+            holder: None,
+            attempt_id: None,
+        };
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
         if stored.queue_offset < progress.offset {
             progress.in_flight.insert(stored.queue_offset, entry);

@@ -1,0 +1,156 @@
+//! Reading requests and writing answers. Whatever a route does not take is refused, so that a
+//! misplaced or misspelt field cannot pass for a request with another meaning.
+
+use std::fmt::Display;
+
+use axum::Json;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use minimq_control::types::{Error, ErrorKind};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+/// Room for a seed with some large messages.
+const MAX_BODY: usize = 64 << 20;
+
+pub(crate) type Reply<T> = Result<Json<T>, Failure>;
+/// The answer of a route that has nothing to give.
+pub(crate) type Done = Result<StatusCode, Failure>;
+
+pub(crate) struct Failure(StatusCode, Error);
+
+impl Failure {
+    pub fn new(status: StatusCode, problem: impl ToString) -> Self {
+        let kind = match status {
+            StatusCode::NOT_FOUND => ErrorKind::NotFound,
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => ErrorKind::Refused,
+            StatusCode::INTERNAL_SERVER_ERROR => ErrorKind::Io,
+            _ => ErrorKind::Invalid,
+        };
+        Self(status, Error::new(kind, problem))
+    }
+
+    pub fn invalid(problem: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, problem)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match error.kind {
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Refused => StatusCode::CONFLICT,
+            // Not 408, which browsers and some HTTP libraries answer by sending the request again.
+            ErrorKind::Timeout => StatusCode::EXPECTATION_FAILED,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self(status, error)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.0, Json(self.1)).into_response()
+    }
+}
+
+/// Calls a control on another thread than the one that serves producers and consumers.
+pub(crate) async fn call<T: Send + 'static>(
+    control: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Failure> {
+    let ended = tokio::task::spawn_blocking(control).await;
+    Ok(ended.map_err(|cause| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, cause))??)
+}
+
+pub(crate) async fn reply<T: Send + 'static>(
+    control: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Reply<T> {
+    call(control).await.map(Json)
+}
+
+pub(crate) async fn done(control: impl FnOnce() -> Result<(), Error> + Send + 'static) -> Done {
+    call(control).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// A JSON object, whatever `Content-Type` says, so that `curl -d` is enough.
+pub(crate) struct Fields<T>(pub T);
+
+/// The query string.
+pub(crate) struct Params<T>(pub T);
+
+/// The variable parts of the path.
+pub(crate) struct At<T>(pub T);
+
+/// No parameter and no field.
+pub(crate) struct Nothing;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Empty {}
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Fields<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
+        parse_query::<Empty>(request.uri().query().unwrap_or_default())?;
+        read_body(request).await.map(Self)
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Params<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
+        let query = request.uri().query().unwrap_or_default().to_owned();
+        read_body::<Empty>(request).await?;
+        parse_query(&query).map(Self)
+    }
+}
+
+impl<S: Sync> FromRequest<S> for Nothing {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
+        Fields::<Empty>::from_request(request, state).await.map(|_| Self)
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for At<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let path = Path::from_request_parts(parts, state).await;
+        path.map(|Path(parts)| Self(parts)).map_err(|it| Failure::invalid(it.body_text()))
+    }
+}
+
+fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, Failure> {
+    let pairs = form_urlencoded::parse(query.as_bytes());
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(unreadable)
+}
+
+async fn read_body<T: DeserializeOwned>(request: Request) -> Result<T, Failure> {
+    let bytes = axum::body::to_bytes(request.into_body(), MAX_BODY).await.map_err(|_| {
+        let problem = format!("the request is cut short, or longer than {MAX_BODY} bytes");
+        Failure::new(StatusCode::PAYLOAD_TOO_LARGE, problem)
+    })?;
+    let json = match bytes.trim_ascii_start().first() {
+        None => b"{}",
+        Some(b'{') => &bytes[..],
+        Some(_) => return Err(Failure::invalid("the request must be a JSON object")),
+    };
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    let fields = serde_path_to_error::deserialize(&mut reader).map_err(unreadable)?;
+    reader.end().map_err(Failure::invalid)?;
+    Ok(fields)
+}
+
+fn unreadable(error: serde_path_to_error::Error<impl Display>) -> Failure {
+    match error.path().to_string().as_str() {
+        "." | "?" => Failure::invalid(error.inner()),
+        path => Failure::invalid(format!("{path}: {}", error.inner())),
+    }
+}

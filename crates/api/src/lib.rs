@@ -1,0 +1,38 @@
+//! The controls over HTTP. A handler decodes, calls one control and encodes; the OpenAPI document
+//! is generated from the same handlers, so no route can be missing from it.
+
+mod access;
+mod exchange;
+mod openapi;
+mod routes;
+
+use std::sync::Arc;
+
+use axum::http::{Method, StatusCode, Uri};
+use axum::{Extension, Router, middleware};
+use minimq_control::Control;
+
+pub use access::Access;
+
+use exchange::Failure;
+
+/// The API, and beside it `pages`, which get the same `Host` and `Origin` checks.
+pub fn router(control: Control, access: Access, pages: Router) -> Router {
+    let (api, document) = routes::all().split_for_parts();
+    api.with_state(control)
+        .layer(Extension(Arc::new(openapi::complete(document))))
+        .method_not_allowed_fallback(wrong_method)
+        .merge(pages)
+        .fallback(no_route)
+        .layer(middleware::from_fn_with_state(Arc::new(access), access::guard))
+}
+
+async fn no_route(uri: Uri) -> Failure {
+    let problem = format!("there is no route {:?}; see /api/openapi.json", uri.path());
+    Failure::new(StatusCode::NOT_FOUND, problem)
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Failure {
+    let problem = format!("{:?} does not take {method}; see /api/openapi.json", uri.path());
+    Failure::new(StatusCode::METHOD_NOT_ALLOWED, problem)
+}

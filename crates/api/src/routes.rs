@@ -1,0 +1,17 @@
+//! Every route. A handler's comment is its summary in the OpenAPI document.
+
+mod catalog;
+mod cluster;
+mod messages;
+mod steering;
+
+use minimq_control::Control;
+use utoipa_axum::router::OpenApiRouter;
+
+pub(crate) fn all() -> OpenApiRouter<Control> {
+    OpenApiRouter::new()
+        .merge(cluster::routes())
+        .merge(catalog::routes())
+        .merge(messages::routes())
+        .merge(steering::routes())
+}

@@ -1,0 +1,150 @@
+//! Sending and reading messages.
+
+use axum::Json;
+use axum::extract::State;
+use minimq_control::Control;
+use minimq_control::types::{Message, NewMessage, Page, Resend, Resent, Search};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::exchange::{At, Fields, Nothing, Params, Reply, reply};
+
+pub(super) fn routes() -> OpenApiRouter<Control> {
+    OpenApiRouter::new()
+        .routes(routes!(messages, send))
+        .routes(routes!(message))
+        .routes(routes!(resend))
+        .routes(routes!(tail))
+        .routes(routes!(timers))
+        .routes(routes!(transactions))
+        .routes(routes!(dead_letters))
+        .routes(routes!(resend_dead_letters))
+}
+
+/// Sends a message.
+#[utoipa::path(
+    post,
+    path = "/api/messages",
+    request_body = NewMessage,
+    responses((status = OK, body = Message))
+)]
+async fn send(
+    State(control): State<Control>,
+    Fields(message): Fields<NewMessage>,
+) -> Reply<Message> {
+    reply(move || control.send(message)).await
+}
+
+/// Lists queued, delayed and uncommitted messages, newest first.
+#[utoipa::path(
+    get,
+    path = "/api/messages",
+    params(Search),
+    responses((status = OK, body = Page<Message>))
+)]
+async fn messages(
+    State(control): State<Control>,
+    Params(search): Params<Search>,
+) -> Reply<Page<Message>> {
+    reply(move || control.messages(&search)).await
+}
+
+/// Shows one record.
+#[utoipa::path(
+    get,
+    path = "/api/messages/{broker}/{position}",
+    params(("broker" = String, Path), ("position" = u64, Path)),
+    responses((status = OK, body = Message))
+)]
+async fn message(
+    State(control): State<Control>,
+    At((broker, position)): At<(String, u64)>,
+    _: Nothing,
+) -> Reply<Message> {
+    reply(move || control.message(&broker, position)).await
+}
+
+/// Sends a copy of a message to its original topic.
+#[utoipa::path(
+    post,
+    path = "/api/messages/{broker}/{position}/resend",
+    params(("broker" = String, Path), ("position" = u64, Path)),
+    responses((status = OK, body = Message))
+)]
+async fn resend(
+    State(control): State<Control>,
+    At((broker, position)): At<(String, u64)>,
+    _: Nothing,
+) -> Reply<Message> {
+    reply(move || control.resend(&broker, position)).await
+}
+
+/// Waits for the messages that are queued after the cursor, oldest first.
+#[utoipa::path(
+    get,
+    path = "/api/tail",
+    params(Search),
+    responses((status = OK, body = Page<Message>))
+)]
+async fn tail(
+    State(control): State<Control>,
+    Params(search): Params<Search>,
+) -> Reply<Page<Message>> {
+    Ok(Json(control.tail(search).await?))
+}
+
+/// Lists delayed messages and retries, soonest first.
+#[utoipa::path(
+    get,
+    path = "/api/timers",
+    params(Search),
+    responses((status = OK, body = Page<Message>))
+)]
+async fn timers(
+    State(control): State<Control>,
+    Params(search): Params<Search>,
+) -> Reply<Page<Message>> {
+    reply(move || control.timers(&search)).await
+}
+
+/// Lists the half messages of open transactions, oldest first.
+#[utoipa::path(
+    get,
+    path = "/api/transactions",
+    params(Search),
+    responses((status = OK, body = Page<Message>))
+)]
+async fn transactions(
+    State(control): State<Control>,
+    Params(search): Params<Search>,
+) -> Reply<Page<Message>> {
+    reply(move || control.transactions(&search)).await
+}
+
+/// Lists dead letters, newest first.
+#[utoipa::path(
+    get,
+    path = "/api/dead-letters",
+    params(Search),
+    responses((status = OK, body = Page<Message>))
+)]
+async fn dead_letters(
+    State(control): State<Control>,
+    Params(search): Params<Search>,
+) -> Reply<Page<Message>> {
+    reply(move || control.dead_letters(&search)).await
+}
+
+/// Gives dead letters to their group again.
+#[utoipa::path(
+    post,
+    path = "/api/dead-letters/resend",
+    request_body = Resend,
+    responses((status = OK, body = Resent))
+)]
+async fn resend_dead_letters(
+    State(control): State<Control>,
+    Fields(resend): Fields<Resend>,
+) -> Reply<Resent> {
+    reply(move || control.resend_dead_letters(&resend)).await
+}

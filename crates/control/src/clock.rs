@@ -1,0 +1,159 @@
+//! Advancing the clock: by a span, or from deadline to deadline while a wait goes on.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use minimq_broker::{Broker, Happening, PendingKind, State, Subject};
+use minimq_model::{Millis, Name, wall_clock};
+
+use crate::error::{millis, refusal};
+use crate::types::{Condition, Wait};
+use crate::{Control, Result};
+
+/// How long, in real time, a jump waits for consumers that have messages to work on.
+const PATIENCE_WITH_WORK: Duration = Duration::from_secs(2);
+/// How long it waits for a commit, or for the acknowledgement of a popped message.
+const PATIENCE_WITH_ANSWER: Duration = Duration::from_secs(1);
+/// The same while waiting for a dead letter, when no acknowledgement is expected.
+const PATIENCE_WITH_FAILURE: Duration = Duration::from_millis(150);
+/// How far back in the history a consumer's request for a retry is looked for.
+const RECENT_EVENTS: usize = 1_000;
+
+impl Control {
+    /// Brings every deadline nearer: delays, retries, invisible times and transaction checks.
+    /// Returns once those that are due have fired, in order.
+    ///
+    /// One call spends at most one retry of a message and one check of a transaction, because the
+    /// next deadline is set only when the client has answered.
+    pub fn advance(&self, by: Duration) -> Result<()> {
+        self.brokers.advance(millis("by", by)?).map_err(refusal)
+    }
+
+    /// All groups with a member online, or just this one if it has any.
+    pub(crate) fn online_groups(&self, only: Option<&str>) -> BTreeSet<Name> {
+        self.union(|state| {
+            let names = state.consumer_groups().map(|(name, _)| name);
+            names.filter(|name| only.is_none_or(|only| *only == ***name)).cloned().collect()
+        })
+    }
+}
+
+/// Decides when a wait has given the clients their chance, and the clock may jump.
+pub(crate) struct Jumper {
+    group: Option<String>,
+    patience_with_answer: Duration,
+    /// The next deadline by the brokers' clock, and since when it has been the next.
+    next: Option<(Millis, Instant)>,
+    was_quiet: bool,
+    advanced: Millis,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Deadline {
+    /// By the brokers' clock.
+    at: Millis,
+    remaining: Millis,
+    /// Whether a client could still forestall it.
+    awaits_answer: bool,
+}
+
+impl Jumper {
+    pub fn new(wait: &Wait) -> Self {
+        let patience_with_answer = match wait.condition {
+            Condition::DeadLettered => PATIENCE_WITH_FAILURE,
+            _ => PATIENCE_WITH_ANSWER,
+        };
+        Self {
+            group: wait.group.clone(),
+            patience_with_answer,
+            next: None,
+            was_quiet: false,
+            advanced: 0,
+        }
+    }
+
+    pub fn advanced_ms(&self) -> u64 {
+        self.advanced.unsigned_abs()
+    }
+
+    /// Call this after a look at the condition. The clients' work may have ended in between, so
+    /// the look that decides is the next one: a jump is made only if both were quiet.
+    pub fn jump_if_quiet(&mut self, control: &Control) -> Result<()> {
+        let deadlines = control.brokers.iter().filter_map(|broker| broker.inspect(next_deadline));
+        let Some(deadline) = deadlines.min() else { return Ok(()) };
+        let since = match self.next {
+            Some((at, since)) if at == deadline.at => since,
+            _ => self.next.insert((deadline.at, Instant::now())).1,
+        };
+        let is_quiet = (!deadline.awaits_answer || since.elapsed() >= self.patience_with_answer)
+            && (since.elapsed() >= PATIENCE_WITH_WORK || !self.has_work(control));
+        if std::mem::replace(&mut self.was_quiet, is_quiet) && is_quiet {
+            let span = deadline.remaining.max(0);
+            control.brokers.advance(span).map_err(refusal)?;
+            (self.advanced, self.next, self.was_quiet) = (self.advanced + span, None, false);
+        }
+        Ok(())
+    }
+
+    fn has_work(&self, control: &Control) -> bool {
+        control.online_groups(self.group.as_deref()).iter().any(|group| {
+            let hidden =
+                |broker: &Broker| broker.inspect(|state| hidden(state, Some(group)).count());
+            let hidden: usize = control.brokers.iter().map(hidden).sum();
+            control.describe_group(group).summary.lag > hidden as u64
+        })
+    }
+}
+
+fn next_deadline(state: &State) -> Option<Deadline> {
+    let deadline = |due_at: Millis, awaits_answer| Deadline {
+        at: due_at.saturating_add(state.skipped()),
+        remaining: due_at - wall_clock(),
+        awaits_answer,
+    };
+    let held = state.pending().next().map(|it| deadline(it.due_at, it.kind != PendingKind::Timer));
+    let popped = hidden(state, None).min_by_key(|(due_at, _)| *due_at).map(|(due_at, subject)| {
+        let mut recent = state.history.events().rev().take(RECENT_EVENTS);
+        let last = recent.find(|event| overlap(&event.subject, &subject)).map(|event| event.what);
+        deadline(due_at, last != Some(Happening::Retried))
+    });
+    held.into_iter().chain(popped).min()
+}
+
+/// The popped messages that only time brings back, with when that is. A push consumer keeps the
+/// one that it works on for as long as it likes.
+fn hidden<'a>(state: &'a State, only: Option<&'a Name>) -> impl Iterator<Item = (Millis, Subject)> {
+    let now = wall_clock();
+    let queues = state
+        .metadata()
+        .offsets
+        .iter()
+        .filter(move |(group, ..)| only.is_none_or(|it| it == *group));
+    queues.flat_map(move |(group, topic, queue_id, progress)| {
+        progress.in_flight.iter().filter_map(move |(offset, entry)| {
+            let due_at = state.wall_time_of(entry.visible_at);
+            let (group, topic, offsets) = (group.clone(), topic.clone(), offset..offset + 1);
+            (entry.holder.is_none() && due_at > now)
+                .then_some((due_at, Subject::Queued { group, topic, queue_id, offsets }))
+        })
+    })
+}
+
+/// Whether `run` includes the one message of `single`.
+fn overlap(run: &Subject, single: &Subject) -> bool {
+    match (run, single) {
+        (
+            Subject::Queued { group, topic, queue_id, offsets },
+            Subject::Queued {
+                group: its_group,
+                topic: its_topic,
+                queue_id: its_queue,
+                offsets: its,
+            },
+        ) => {
+            (group, topic, queue_id) == (its_group, its_topic, its_queue)
+                && offsets.contains(&its.start)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,182 @@
+//! Consumer groups: their members and lag, and creating, moving and deleting them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use minimq_broker::{self as broker, Broker, OffsetTarget, State};
+use minimq_model::{GroupConfig, Name, names, wall_clock};
+
+use crate::error::{invalid, missing, refusal};
+use crate::topics::{RATE_WINDOW, count_messages, page_of_names};
+use crate::types::{
+    ConsumeStyle, Group, GroupInfo, GroupSummary, Listing, Member, Page, QueueLag, ResetOffsets,
+    ResetTo, Subscription,
+};
+use crate::{Control, Result};
+
+impl Control {
+    pub fn groups(&self, listing: &Listing) -> Result<Page<GroupSummary>> {
+        let names = self.group_names(listing.system);
+        page_of_names(names, listing, |name| self.describe_group(name).summary)
+    }
+
+    pub fn group(&self, name: &str) -> Result<GroupInfo> {
+        Ok(self.describe_group(&self.existing_group(name)?))
+    }
+
+    /// Creates or updates a group. A reset undoes this, unlike [`seed`](Self::seed).
+    pub fn put_group(&self, group: impl Into<Group>) -> Result<GroupInfo> {
+        let group = group.into();
+        for (broker, config) in self.plan_group(&group)? {
+            broker.edit(|_, edit| Ok(edit.declare_group(config)?)).map_err(refusal)?;
+        }
+        self.group(&group.name)
+    }
+
+    /// Deletes a group with its offsets, retries and dead letters.
+    pub fn delete_group(&self, name: &str) -> Result<()> {
+        self.existing_group(name)?;
+        let delete = |broker: &Broker| {
+            broker.edit(|_, edit| {
+                edit.delete_group(name, true);
+                edit.delete_topic(&names::retry_topic(name))?;
+                Ok(edit.delete_topic(&names::dead_letter_topic(name))?)
+            })
+        };
+        self.brokers.iter().try_for_each(delete).map_err(refusal)
+    }
+
+    /// Moves a group in a topic, as `mqadmin resetOffsetByTime` does.
+    pub fn reset_offsets(&self, group: &str, reset: &ResetOffsets) -> Result<GroupInfo> {
+        let (group, topic) = (self.existing_group(group)?, Name::from(&*reset.topic));
+        let target = match reset.to {
+            ResetTo::Start => OffsetTarget::Time(0),
+            ResetTo::End => OffsetTarget::End,
+            ResetTo::Time(time) => OffsetTarget::Time(time),
+        };
+        let hosts = self.hosts(&topic)?;
+        // A consumer creates its group only on the brokers that it has talked to.
+        hosts.iter().try_for_each(|it| it.ensure_group(&group).map(drop)).map_err(refusal)?;
+        for broker in hosts {
+            broker.reset_offsets(&group, &topic, None, target).map_err(refusal)?;
+        }
+        Ok(self.describe_group(&group))
+    }
+
+    pub(crate) fn plan_group(&self, group: &Group) -> Result<Vec<(&Broker, GroupConfig)>> {
+        names::check_group(&group.name).map_err(|problem| invalid("name", problem))?;
+        let retries = group.max_retries.map(i32::try_from).transpose();
+        let retries = retries.map_err(|_| invalid("max_retries", "is too large"))?;
+        let plan = |state: &State| {
+            let current = state.metadata().groups.get(&group.name).cloned();
+            let current = current.unwrap_or_else(|| GroupConfig::new(&*group.name));
+            GroupConfig {
+                consume_message_orderly: group.fifo.unwrap_or(current.consume_message_orderly),
+                retry_max_times: retries.unwrap_or(current.retry_max_times),
+                consume_enable: group.enabled.unwrap_or(current.consume_enable),
+                ..current
+            }
+        };
+        Ok(self.brokers.iter().map(|broker| (broker, broker.inspect(plan))).collect())
+    }
+
+    pub(crate) fn group_names(&self, system: bool) -> BTreeSet<Name> {
+        self.union(|state| {
+            let all = state.metadata().groups.iter().map(|group| &group.group_name);
+            all.filter(|name| system || !names::is_system_group(name)).cloned().collect()
+        })
+    }
+
+    pub(crate) fn topics_of_group(&self, group: &str) -> BTreeSet<Name> {
+        self.union(|state| state.topics_of_group(group))
+    }
+
+    pub(crate) fn existing_group(&self, name: &str) -> Result<Name> {
+        match self.brokers.iter().any(|it| it.inspect(|state| state.group(name).is_ok())) {
+            true => Ok(name.into()),
+            false => Err(missing("group", name, &self.group_names(true))),
+        }
+    }
+
+    /// Also describes a group that does not exist, as one without members or topics.
+    pub(crate) fn describe_group(&self, name: &Name) -> GroupInfo {
+        let topics = self.topics_of_group(name);
+        let mut summary = GroupSummary { name: name.to_string(), ..GroupSummary::default() };
+        let mut members = BTreeMap::new();
+        for broker in self.brokers.iter() {
+            broker.inspect(|state| {
+                add_to_summary(&mut summary, state, name, &topics);
+                for member in state.consumer_group(name).iter().flat_map(|it| it.members.values()) {
+                    members.insert(member.client_id.clone(), describe_member(member));
+                }
+            });
+        }
+        let queues: Vec<_> = topics.iter().flat_map(|topic| self.lag(name, topic)).collect();
+        let own_topics = topics.iter().filter(|it| names::group_of_retry_topic(it).is_none());
+        summary.topics = own_topics.map(Name::to_string).collect();
+        summary.online = members.len() as u32;
+        summary.lag = queues.iter().map(|queue| queue.lag).sum();
+        GroupInfo { summary, members: members.into_values().collect(), queues }
+    }
+
+    pub(crate) fn lag(&self, group: &Name, topic: &Name) -> Vec<QueueLag> {
+        self.brokers.iter().flat_map(|it| it.inspect(|state| lag(state, group, topic))).collect()
+    }
+}
+
+fn add_to_summary(summary: &mut GroupSummary, state: &State, name: &Name, topics: &BTreeSet<Name>) {
+    if let Some(config) = state.metadata().groups.get(name) {
+        summary.fifo = config.consume_message_orderly;
+        summary.max_retries = config.max_retries();
+        summary.enabled = config.consume_enable;
+    }
+    if let Some(online) = state.consumer_group(name) {
+        summary.broadcast = online.broadcast;
+        summary.style = Some(match online.style {
+            broker::ConsumeStyle::Pull => ConsumeStyle::Pull,
+            broker::ConsumeStyle::Push => ConsumeStyle::Push,
+            broker::ConsumeStyle::Pop => ConsumeStyle::Pop,
+        });
+    }
+    summary.dead_letters += count_messages(state, &names::dead_letter_topic(name));
+    for topic in topics {
+        let meter = state.stats.delivered_by_group.get(&(name.clone(), topic.clone()));
+        summary.rate += meter.map_or(0.0, |it| it.rate(RATE_WINDOW, wall_clock()));
+    }
+}
+
+fn describe_member(member: &broker::Member) -> Member {
+    let own =
+        member.subscriptions.iter().filter(|it| names::group_of_retry_topic(&it.topic).is_none());
+    let describe = |subscription: &broker::Subscription| Subscription {
+        topic: subscription.topic.to_string(),
+        expression: subscription.filter.expression().into(),
+        sql: subscription.filter.is_sql(),
+    };
+    Member { client_id: member.client_id.to_string(), subscriptions: own.map(describe).collect() }
+}
+
+fn lag(state: &State, group: &Name, topic: &Name) -> Vec<QueueLag> {
+    let broadcasts = state.consumer_group(group).is_some_and(|it| it.broadcast);
+    let of_queue = |progress: broker::QueueProgress| {
+        let range = progress.range;
+        let within = |offset: u64| offset.clamp(range.min, range.max);
+        let delivered = within(progress.delivered);
+        let in_flight = match progress.in_flight {
+            _ if broadcasts => 0,
+            0 => delivered.saturating_sub(within(progress.committed.unwrap_or(0))),
+            popped => popped as u64,
+        };
+        let reader = progress.reader.and_then(|peer| state.session(peer));
+        QueueLag {
+            topic: topic.to_string(),
+            broker: state.name.to_string(),
+            queue: progress.queue_id,
+            max_offset: range.max,
+            committed: progress.committed,
+            lag: range.max - delivered + in_flight,
+            in_flight,
+            client_id: reader.and_then(|session| session.client_id.as_deref()).map(String::from),
+        }
+    };
+    state.progress(group, topic).into_iter().map(of_queue).collect()
+}

@@ -1,0 +1,136 @@
+//! Which messages a search or a wait is about, and how another differs.
+
+use minimq_broker::Filter;
+use minimq_model::{Message, names};
+
+use crate::Result;
+use crate::error::{check_names, invalid};
+use crate::types::Search;
+
+/// How much of a body or a value a sentence quotes.
+const QUOTED_CHARS: usize = 60;
+
+pub(crate) struct Matcher {
+    search: Search,
+    sql: Filter,
+}
+
+#[derive(Clone, Copy)]
+enum Criterion<'a> {
+    Topic(&'a str),
+    Id(&'a str),
+    Key(&'a str),
+    Tag(&'a str),
+    Text(&'a str),
+    Sql(&'a Filter),
+}
+
+impl Matcher {
+    pub fn new(search: &Search) -> Result<Self> {
+        check_names(search.topic.as_deref(), search.group.as_deref())?;
+        let sql = search.sql.as_deref().map(Filter::sql).transpose();
+        let sql = sql.map_err(|problem| invalid("sql", problem))?.unwrap_or_default();
+        Ok(Self { search: search.clone(), sql })
+    }
+
+    /// The value that the log's index can narrow a walk by.
+    pub fn indexed(&self) -> Option<&str> {
+        let Search { id, key, tag, .. } = &self.search;
+        id.as_deref().or(key.as_deref()).or(tag.as_deref())
+    }
+
+    /// Whether a match could be stored in `topic`. Without a topic or group: any but RocketMQ's own.
+    pub fn covers(&self, topic: &str, is_system: bool) -> bool {
+        match (&self.search.group, &self.search.topic) {
+            (Some(group), _) => names::group_of_topic(topic) == Some(group),
+            (None, Some(wanted)) => wanted == topic,
+            (None, None) => !is_system,
+        }
+    }
+
+    pub fn matches(&self, message: &Message) -> bool {
+        self.criteria().all(|criterion| criterion.holds(message))
+    }
+
+    /// A phrase for each criterion that the message misses.
+    pub fn differences(&self, message: &Message) -> Vec<String> {
+        let missed = self.criteria().filter(|criterion| !criterion.holds(message));
+        missed.map(|criterion| criterion.difference(message)).collect()
+    }
+
+    /// Such as ` with topic "orders", key "42"`, or nothing.
+    pub fn describe(&self) -> String {
+        let parts: Vec<_> = self.criteria().map(Criterion::describe).collect();
+        if parts.is_empty() { String::new() } else { format!(" with {}", parts.join(", ")) }
+    }
+
+    fn criteria(&self) -> impl Iterator<Item = Criterion<'_>> {
+        let Search { topic, id, key, tag, text, .. } = &self.search;
+        let all = [
+            topic.as_deref().map(Criterion::Topic),
+            id.as_deref().map(Criterion::Id),
+            key.as_deref().map(Criterion::Key),
+            tag.as_deref().map(Criterion::Tag),
+            text.as_deref().map(Criterion::Text),
+            self.sql.is_sql().then_some(Criterion::Sql(&self.sql)),
+        ];
+        all.into_iter().flatten()
+    }
+}
+
+impl Criterion<'_> {
+    fn holds(self, message: &Message) -> bool {
+        match self {
+            Self::Topic(topic) => *message.topic == *topic || message.original_topic() == topic,
+            Self::Id(id) => message.id() == Some(id),
+            Self::Key(key) => message.keys().any(|it| it == key),
+            Self::Tag(tag) => message.tag() == Some(tag),
+            Self::Text(text) => {
+                message.plain_body().is_ok_and(|body| String::from_utf8_lossy(&body).contains(text))
+            }
+            Self::Sql(filter) => filter.matches(&message.properties),
+        }
+    }
+
+    fn describe(self) -> String {
+        match self {
+            Self::Topic(topic) => format!("topic {topic:?}"),
+            Self::Id(id) => format!("id {id:?}"),
+            Self::Key(key) => format!("key {key:?}"),
+            Self::Tag(tag) => format!("tag {tag:?}"),
+            Self::Text(text) => format!("text {text:?}"),
+            Self::Sql(filter) => format!("sql {:?}", filter.expression()),
+        }
+    }
+
+    fn difference(self, message: &Message) -> String {
+        let quoted = |value: Option<&str>| value.map_or("absent".into(), quote);
+        match self {
+            Self::Topic(topic) => {
+                format!("its topic is {:?}, not {topic:?}", message.original_topic())
+            }
+            Self::Id(id) => format!("its id is not {id:?}"),
+            Self::Key(key) => {
+                format!("its keys are {:?}, without {key:?}", message.keys().collect::<Vec<_>>())
+            }
+            Self::Tag(tag) => format!("its tag is {}, not {tag:?}", quoted(message.tag())),
+            Self::Text(text) => {
+                let body = message.plain_body().unwrap_or_default();
+                format!("its body {} lacks {text:?}", quote(&String::from_utf8_lossy(&body)))
+            }
+            Self::Sql(filter) => {
+                let value = |name| format!("{name} is {}", quoted(message.properties.get(name)));
+                let values: Vec<_> = filter.properties_used().into_iter().map(value).collect();
+                format!("{:?} does not hold, as {}", filter.expression(), values.join(" and "))
+            }
+        }
+    }
+}
+
+/// A user's text, short and with its control characters escaped.
+pub(crate) fn quote(text: &str) -> String {
+    match text.char_indices().nth(QUOTED_CHARS) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,83 @@
+//! A few lines on what has happened, to print when a test fails.
+
+use std::fmt::Write;
+
+use crate::matcher::quote;
+use crate::types::{GroupSummary, Listing, Message, MessageState, Page, Search};
+use crate::{Control, Result};
+
+/// How many lines each section has at most.
+const LINES: usize = 15;
+
+impl Control {
+    /// What has happened since the last reset, in a few lines of text.
+    pub fn report(&self) -> Result<String> {
+        let status = self.status();
+        let totals = &status.totals;
+        let mut text = format!(
+            "minimq: {} messages, {} timers, {} open transactions, {} dead letters, {} clients\n",
+            totals.messages,
+            totals.timers,
+            totals.transactions,
+            totals.dead_letters,
+            totals.clients
+        );
+        let stopped = status.brokers.iter().filter(|broker| !broker.running);
+        section(&mut text, "stopped brokers", stopped.map(|broker| broker.name.clone()));
+        let faults = self.faults().into_iter().take(LINES).map(|fault| {
+            format!("{:?} on {:?}, {} hits", fault.rule.kind, fault.rule.on, fault.hits)
+        });
+        section(&mut text, "faults", faults);
+
+        let listing = Listing { limit: Some(LINES), ..Listing::default() };
+        let topics = lines(self.topics(&listing)?, |topic| {
+            format!("{}: {} messages, read by {:?}", topic.name, topic.messages, topic.groups)
+        });
+        section(&mut text, "topics", topics);
+        section(&mut text, "groups", lines(self.groups(&listing)?, group_line));
+        let search = Search { limit: Some(LINES), body_limit: Some(400), ..Search::default() };
+        let line = |message| message_line(message, status.clock.now);
+        section(&mut text, "messages, newest first", lines(self.messages(&search)?, line));
+        Ok(text)
+    }
+}
+
+fn section(text: &mut String, title: &str, lines: impl Iterator<Item = String>) {
+    for (index, line) in lines.enumerate() {
+        // Writing to a string cannot fail.
+        let _ = match index {
+            0 => writeln!(text, "{title}:\n  {line}"),
+            _ => writeln!(text, "  {line}"),
+        };
+    }
+}
+
+fn lines<T>(page: Page<T>, line: impl Fn(T) -> String) -> impl Iterator<Item = String> {
+    page.items.into_iter().map(line).chain(page.next.map(|_| "…".into()))
+}
+
+fn group_line(group: GroupSummary) -> String {
+    let GroupSummary { name, online, topics, lag, dead_letters, .. } = group;
+    format!("{name}: {online} online, reads {topics:?}, lag {lag}, {dead_letters} dead letters")
+}
+
+fn message_line(message: Message, now: i64) -> String {
+    let mut line = format!("{} {}", message.topic, quote(&message.body.text()));
+    if let Some(tag) = &message.tag {
+        line += &format!(", tag {}", quote(tag));
+    }
+    if !message.keys.is_empty() {
+        line += &format!(", keys {}", quote(&message.keys.join(" ")));
+    }
+    if message.retries > 0 {
+        line += &format!(", failed {} times", message.retries);
+    }
+    match (message.state, message.due_at) {
+        (MessageState::Delayed, Some(due_at)) => {
+            line += &format!(", due in {}s", (due_at - now) / 1_000)
+        }
+        (MessageState::Uncommitted, _) => line += ", uncommitted",
+        _ => {}
+    }
+    format!("{line}, id {}", quote(&message.id))
+}

@@ -1,0 +1,57 @@
+//! Running the controls that wait, whatever thread or executor asks.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+
+use tokio::task::AbortHandle;
+
+use crate::types::{Error, ErrorKind};
+use crate::{Control, Result};
+
+impl Control {
+    /// Runs `work` on the cluster's runtime, as the caller's may have no timers, or paused ones.
+    pub(crate) async fn run<T, F>(&self, work: impl FnOnce(Control) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let task = self.runtime.spawn(work(self.clone()));
+        let _ends_with_caller = AbortOnDrop(task.abort_handle());
+        match task.await.map_err(|error| error.try_into_panic()) {
+            Ok(result) => result,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            Err(Err(_)) => Err(Error::new(ErrorKind::Refused, "the cluster has stopped")),
+        }
+    }
+}
+
+struct AbortOnDrop(AbortHandle);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Blocks this thread on one of the controls' futures. Unlike tokio's, it works on any thread.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    // A tokio task that blocks here would never have its budget renewed.
+    let mut future = pin!(tokio::task::unconstrained(future));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}

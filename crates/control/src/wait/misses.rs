@@ -1,0 +1,73 @@
+//! What a timeout adds: the messages that came nearest, and why each does not count.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use minimq_broker::Broker;
+use minimq_model::StoredMessage;
+
+use super::Watch;
+use crate::read::describe;
+use crate::topics::is_application_topic;
+use crate::types::Condition;
+
+/// How many of each broker's newest messages are compared, and how many are shown.
+const COMPARED: usize = 1_000;
+const SHOWN: usize = 3;
+
+impl Watch {
+    pub(super) fn nearest_misses(&self) -> Vec<String> {
+        let Self { control, wait, .. } = self;
+        let no_topic = wait.topic.as_deref().and_then(|topic| control.hosts(topic).err());
+        let no_group = wait.group.as_deref().and_then(|group| control.existing_group(group).err());
+        let mut lines: Vec<_> = no_topic.into_iter().chain(no_group).map(|it| it.message).collect();
+        if matches!(wait.condition, Condition::Ready | Condition::Drained) {
+            return lines;
+        }
+
+        let mut compared = Vec::new();
+        for broker in control.brokers.iter() {
+            for stored in self.recent(broker) {
+                compared.push((self.matcher.differences(&stored.message), broker, stored));
+            }
+        }
+        let counted = self.tracker.counted_ids(control);
+        compared
+            .retain(|(_, _, stored)| !counted.contains(stored.message.id().unwrap_or_default()));
+        compared.sort_by_key(|(differences, _, it)| {
+            (differences.len(), Reverse((it.stored_at, it.position)))
+        });
+        let mut ids = HashSet::new();
+        compared.retain(|(_, _, stored)| ids.insert(stored.message.id().map(String::from)));
+
+        lines.push(match (compared.is_empty(), counted.is_empty()) {
+            (true, true) => "no message has been sent".into(),
+            (true, false) => "no other message has been sent".into(),
+            (false, _) => "nearest misses:".into(),
+        });
+        for (differences, broker, stored) in compared.iter().take(SHOWN) {
+            let reason = match differences.is_empty() {
+                true => self.why_not(broker, stored),
+                false => differences.join("; "),
+            };
+            lines.push(format!("  {:?}: {reason}", stored.message.id().unwrap_or_default()));
+        }
+        lines
+    }
+
+    /// The newest messages, and also the newest with the id, key or tag, however old those are.
+    fn recent(&self, broker: &Broker) -> Vec<StoredMessage> {
+        let keys = [None].into_iter().chain(self.matcher.indexed().map(Some));
+        let walks = keys.map(|key| {
+            broker.inspect(|state| {
+                state.log().walk(0..u64::MAX, &|it| is_application_topic(state, it), key)
+            })
+        });
+        let records = walks.flat_map(|walk| walk.rev().take(COMPARED));
+        records.filter_map(|(_, record)| record.load().ok()).collect()
+    }
+
+    fn why_not(&self, broker: &Broker, stored: &StoredMessage) -> String {
+        format!("it matches, and is {:?}", describe(broker, stored, Some(0)).state)
+    }
+}
