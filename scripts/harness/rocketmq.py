@@ -36,10 +36,10 @@ _LAPTOP_SETTINGS = {
     "timerPutMessageThreadNum": "1",
     # Each flush compares the whole timer wheel byte by byte: a third of a core, by default.
     "timerFlushIntervalMs": "600000",
-    # Until its note of a settled transaction is written, the broker may ask about it again.
-    "transactionOpBatchInterval": "100",
-    # Concurrent topic changes can leave a stale route, which only a full registration mends.
-    "registerNameServerPeriod": "10000",
+    # Note each settled transaction at once, or the broker may ask about it again. Do so by size:
+    # the thread that does it by time spins whenever the last note is older than its interval.
+    "transactionOpMsgMaxSize": "1",
+    "transactionOpBatchInterval": "2000000000",
     "brokerFastFailureEnable": "false",
     "osPageCacheBusyTimeOutMills": "30000",
     "diskMaxUsedSpaceRatio": "95",

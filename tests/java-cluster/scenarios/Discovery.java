@@ -11,8 +11,10 @@ import fixture.Inbox;
 import fixture.OwnClusterScenario;
 import fixture.Server;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.common.TopicConfig;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 
@@ -54,7 +56,9 @@ class Discovery extends OwnClusterScenario {
         connectTo(nameServer);
         eventually(() -> assertEquals(Set.of(A, "real"), brokerNames()));
         connectTo(nameServer);
-        topic = createTopic(unique("topic"), 1, broker);
+        topic = unique("topic");
+        admin.createAndUpdateTopicConfig(cluster.address(broker), new TopicConfig(topic, 1, 1, READ_WRITE));
+        awaitRoute(topic, Map.of(broker, "r1 w1 p6"));
         assertEquals(
                 broker,
                 start(newProducer()).send(message("m")).getMessageQueue().getBrokerName());

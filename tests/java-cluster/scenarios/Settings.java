@@ -9,6 +9,7 @@ import static fixture.Checks.assertRow;
 import static fixture.Checks.body;
 import static fixture.Checks.bytes;
 import static fixture.Checks.eventually;
+import static fixture.Cluster.IS_MINIMQ;
 import static fixture.Wire.number;
 import static fixture.Wire.request;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -18,6 +19,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import fixture.Cluster;
 import fixture.Codes;
+import fixture.Differs;
 import fixture.Feature;
 import fixture.Flags;
 import fixture.OwnClusterScenario;
@@ -107,11 +109,20 @@ class Settings extends OwnClusterScenario {
         Path folder = Path.of(unique("export"));
         mqadmin("exportMetrics -c %s -f %s", Cluster.NAME, folder);
         assertContains(Files.readString(folder.resolve("metrics.json")), A, "JAVA%V5_5_0");
+    }
 
+    @Differs("minimq drops old messages by itself and has no leftover files, so it refuses to clean up on request.")
+    @Test
+    void commandsThatCleanUp() throws Exception {
+        send("kept");
         for (String command : List.of("cleanExpiredCQ", "cleanUnusedTopic", "deleteExpiredCommitLog")) {
-            assertContains(mqadmin(command + " -b %s", cluster.address(A)), "success");
+            if (IS_MINIMQ) {
+                assertRefused(Codes.UNSUPPORTED, () -> mqadmin(command + " -b %s", cluster.address(A)));
+            } else {
+                assertContains(mqadmin(command + " -b %s", cluster.address(A)), "success");
+            }
         }
-        assertBodies(stored(2), "a", "b");
+        assertBodies(stored(1), "kept");
     }
 
     @Test
@@ -148,7 +159,7 @@ class Settings extends OwnClusterScenario {
 
     @Feature("offsets")
     @Flags(
-            minimq = {"--set", "retentionBytes=1048576"},
+            minimq = {"--set", "maxStoreBytes=1048576"},
             rocketmq = {
                 "--set",
                 "mappedFileSizeCommitLog=1048576",
@@ -165,7 +176,10 @@ class Settings extends OwnClusterScenario {
             assertCode(Codes.OK, ask(rawSend("x".repeat(100_000))));
         }
         eventually(() -> {
-            admin.deleteExpiredCommitLogByAddr(cluster.address(A));
+            if (!IS_MINIMQ) {
+                // Unasked, RocketMQ deletes files only at four in the morning.
+                admin.deleteExpiredCommitLogByAddr(cluster.address(A));
+            }
             assertTrue(admin.minOffset(queue()) >= 19);
         });
         assertEquals(admin.minOffset(queue()), number(assertCode(Codes.OFFSET_MOVED, ask(pull(0))), "nextBeginOffset"));

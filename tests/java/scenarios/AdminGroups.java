@@ -215,6 +215,21 @@ class AdminGroups extends Scenario {
         eventually(() -> assertRefused(Codes.SYSTEM_ERROR, () -> mqadmin(line, producer.getProducerGroup(), topic)));
     }
 
+    @Test
+    void aGroupMadeAgainStartsAfresh() throws Exception {
+        configureGroup("-s false");
+        send("m");
+        commit(1);
+        deleteWithOffsets(group);
+        assertBodies(consumer().start().await(1), "m");
+    }
+
+    @Test
+    void consumerStatusComparesTheMembers() throws Exception {
+        consumer().start().awaitQueues(topic, 1);
+        eventually(() -> assertContains(mqadmin("consumerStatus -g %s", group), "Same subscription", "Rebalance OK"));
+    }
+
     /** What `deleteSubGroup -r true` sends in version 5. RocketMQ 5 ignores the 4.9 spelling. */
     private void deleteWithOffsets(String name) throws Exception {
         assertCode(Codes.OK, ask(request(Codes.DELETE_GROUP, "groupName", name, "cleanOffset", true)));

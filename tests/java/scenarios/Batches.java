@@ -105,6 +105,14 @@ class Batches extends Scenario {
         assertNothingStored();
     }
 
+    @Test
+    void aDelayInsideABatchIsIgnored() throws Exception {
+        Message tomorrow = message("a", "TIMER_DELAY_SEC", 86_400);
+        assertCode(Codes.OK, ask(batch(encode(tomorrow, message("b", "DELAY", 3)))));
+        send("plain");
+        assertBodies(stored(3), "a", "b", "plain");
+    }
+
     private static byte[] encode(Message... messages) {
         return MessageDecoder.encodeMessages(List.of(messages));
     }

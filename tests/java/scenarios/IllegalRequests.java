@@ -1,6 +1,7 @@
 package scenarios;
 
 import static fixture.Checks.PATIENCE_MILLIS;
+import static fixture.Checks.assertBodies;
 import static fixture.Checks.assertCode;
 import static fixture.Checks.bytes;
 import static fixture.Wire.json;
@@ -18,6 +19,7 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.common.TopicConfig;
+import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
 import org.junit.jupiter.api.Test;
 
@@ -130,6 +132,23 @@ class IllegalRequests extends Scenario {
             assertEquals(-1, socket.getInputStream().read());
         }
         assertNothingStored();
+    }
+
+    /** The permission only shapes the route, so a producer with an older route still writes. */
+    @Test
+    void theBrokerItselfAcceptsASendToAReadOnlyTopic() throws Exception {
+        configureTopic(A, new TopicConfig(topic, 1, 1, READ_ONLY));
+        assertCode(Codes.OK, ask(rawSend("m")));
+        assertBodies(stored(1), "m");
+    }
+
+    @Test
+    void emptyPropertiesAreDroppedAndTheLastSeparatorIsOptional() throws Exception {
+        assertCode(Codes.OK, ask(rawSend("m", "properties", properties("empty", "", "", "nameless") + "last\1value")));
+        MessageExt got = stored(1).get(0);
+        assertEquals("value", got.getProperty("last"));
+        assertFalse(
+                got.getProperties().containsKey("empty") || got.getProperties().containsKey(""));
     }
 
     private static RemotingCommand createTopicRequest(String name) {

@@ -1,5 +1,6 @@
 package scenarios;
 
+import static fixture.Checks.assertBodies;
 import static fixture.Checks.assertCode;
 import static fixture.Checks.eventually;
 import static fixture.Wire.request;
@@ -78,6 +79,17 @@ class Membership extends Scenario {
         join(newConnection(), "other");
         eventually(() -> assertFalse(notices.isEmpty()));
         assertTrue(notices.stream().noneMatch(notice -> notice.getExtFields().containsValue(silent)));
+    }
+
+    /** A well-known trap: members that subscribe differently lose each other's messages. */
+    @Test
+    void aGroupHasOneSubscriptionToATopicAndTheNewestWins() throws Exception {
+        send(message("a", "TAGS", "a"));
+        send(message("b", "TAGS", "b"));
+        stored(2);
+        join(newConnection(), "newer", "b", 2);
+        join(newConnection(), "older", "a", 1);
+        assertBodies(messages(ask(pull(0, "sysFlag", 0, "subVersion", 1))), "b");
     }
 
     private RemotingCommand goodbye(String clientId) {

@@ -7,9 +7,11 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import fixture.Feature;
 import fixture.Inbox;
 import fixture.Scenario;
+import fixture.Transactional;
 import java.util.List;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.junit.jupiter.api.Test;
 
@@ -42,6 +44,17 @@ class Namespaces extends Scenario {
                         .get(1)
                         .getTopic());
         assertBodies(stored("%DLQ%ns%" + group, 1), "m");
+    }
+
+    @Test
+    void aTransactionIsCheckedInItsNamespace() throws Exception {
+        createTopic("ns%" + topic, 1, A);
+        Transactional producer = new Transactional(group);
+        producer.client.setNamespace("ns");
+        start(producer.client);
+        producer.send(message("m"), LocalTransactionState.UNKNOW);
+        assertEquals("m", body(stored("ns%" + topic, 1).get(0)));
+        assertEquals(topic, producer.checks.get(0).getTopic());
     }
 
     private DefaultMQProducer producerIn(String namespace) throws Exception {

@@ -134,6 +134,18 @@ class Offsets extends Scenario {
         assertEquals(1, committed());
     }
 
+    @Test
+    void theBrokerClonesOffsets() throws Exception {
+        send("a", "b");
+        join(newConnection(), "member");
+        commit(1);
+        eventually(() -> route(retryTopic()));
+        String source = group;
+        group = unique("clone");
+        admin.cloneGroupOffset(source, group, topic, true);
+        assertEquals(1, committed());
+    }
+
     private List<Long> sendAtDistinctTimes(String... bodies) throws Exception {
         for (String body : bodies) {
             send(body);

@@ -3,6 +3,7 @@ package scenarios;
 import static fixture.Checks.assertBodies;
 import static fixture.Checks.assertCode;
 import static fixture.Checks.body;
+import static fixture.Cluster.IS_MINIMQ;
 import static fixture.Wire.request;
 import static fixture.Wire.with;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -10,6 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import fixture.Codes;
+import fixture.Differs;
 import fixture.Feature;
 import fixture.Inbox;
 import fixture.Scenario;
@@ -168,6 +170,16 @@ class Retries extends Scenario {
         send(message("m", "DELAY", 1));
         assertCode(Codes.OK, sendBack(stored(1).get(0), -1, 16));
         assertEquals(0, stored(deadLetterTopic(), 1).get(0).getDelayTimeLevel());
+    }
+
+    @Differs("The properties that a retry adds take this message over RocketMQ's limit, and it refuses the retry.")
+    @Test
+    void aMessageWithTheLargestPropertiesCanBeRetried() throws Exception {
+        assertCode(Codes.OK, ask(rawSend("m", "properties", properties("p", "x".repeat(32_620)))));
+        assertCode(IS_MINIMQ ? Codes.OK : Codes.SYSTEM_ERROR, sendBack(stored(1).get(0), 1, 16));
+        if (IS_MINIMQ) {
+            assertEquals(32_620, stored(retryTopic(), 1).get(0).getProperty("p").length());
+        }
     }
 
     private RemotingCommand sendBack(MessageExt message, int level, int limit) throws Exception {

@@ -74,6 +74,7 @@ class Dashboard extends Scenario {
         send("m");
         Inbox inbox = consumer().start();
         inbox.await(1);
+        commit(1);
         eventually(() -> route(retryTopic()));
         assertTrue(dashboard
                 .getAllSubscriptionGroup(cluster.address(A), PATIENCE_MILLIS)

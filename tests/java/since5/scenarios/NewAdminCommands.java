@@ -4,6 +4,8 @@ import static fixture.Checks.assertCode;
 import static fixture.Checks.assertContains;
 import static fixture.Checks.assertLacks;
 import static fixture.Checks.assertRefused;
+import static fixture.Checks.body;
+import static fixture.Checks.eventually;
 import static fixture.Cluster.IS_MINIMQ;
 import static fixture.Wire.request;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -16,12 +18,14 @@ import fixture.Cluster;
 import fixture.Codes;
 import fixture.Differs;
 import fixture.Feature;
+import fixture.Inbox;
 import fixture.Scenario;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.TopicConfig;
 import org.apache.rocketmq.remoting.protocol.subscription.SubscriptionGroupConfig;
 import org.junit.jupiter.api.Test;
@@ -130,6 +134,24 @@ class NewAdminCommands extends Scenario {
         for (int code : List.of(354, 355, 513, 1002, 1006, 1007, 1009, 1010, 1011, 200056)) {
             assertCode(Codes.UNSUPPORTED, ask(request(code)));
         }
+    }
+
+    @Test
+    void deleteSubGroupRemovesOffsetsWhenAsked() throws Exception {
+        configureGroup("");
+        commit(1);
+        mqadmin("deleteSubGroup -b %s -g %s -r true", cluster.address(A), group);
+        assertEquals(-1, committed());
+    }
+
+    @Test
+    void queryMsgByIdHandsAMessageToAConsumer() throws Exception {
+        SendResult sent = send("m").get(0);
+        Inbox inbox = consumer().start();
+        inbox.await(1);
+        String line = "queryMsgById -t %s -i %s -g %s -d %s";
+        eventually(() -> assertContains(mqadmin(line, topic, sent.getMsgId(), group, inbox.clientId()), "CR_SUCCESS"));
+        assertEquals("m", body(inbox.await(2).get(1)));
     }
 
     private void changeAttributes(String change) throws Exception {

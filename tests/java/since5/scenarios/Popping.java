@@ -6,16 +6,20 @@ import static fixture.Checks.assertBodiesInAnyOrder;
 import static fixture.Checks.assertRefused;
 import static fixture.Checks.body;
 import static fixture.Checks.eventually;
+import static fixture.Cluster.IS_MINIMQ;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 
 import fixture.Cluster;
 import fixture.Codes;
+import fixture.Differs;
 import fixture.Feature;
+import fixture.Inbox;
 import fixture.Popper;
 import fixture.Scenario;
 import java.util.List;
 import java.util.concurrent.FutureTask;
+import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.remoting.protocol.heartbeat.MessageModel;
@@ -218,6 +222,59 @@ class Popping extends Scenario {
                 1, send(message("m", "_SYS_MSG_PRIORITY_", 1)).getMessageQueue().getQueueId());
         assertEquals(
                 2, send(message("m", "_SYS_MSG_PRIORITY_", 9)).getMessageQueue().getQueueId());
+    }
+
+    @Feature("retry")
+    @Test
+    void aPushConsumerInPopModeRetries() throws Exception {
+        mqadmin("setConsumeMode -b %s -t %s -g %s -m POP", cluster.address(A), topic, group);
+        SendResult sent = send(elaborateMessage());
+        Inbox inbox = consumer().with(consumer -> consumer.setClientRebalance(false));
+        MessageExt again =
+                inbox.failing(m -> m.getReconsumeTimes() == 0).start().await(2).get(1);
+        assertIntact(sent, again);
+        assertEquals(1, again.getReconsumeTimes());
+    }
+
+    @Feature("dead-letter")
+    @Test
+    void aPoppedMessageIsSentBackAsADeadLetter() throws Exception {
+        SendResult sent = send(elaborateMessage());
+        popper().await(1, SHORT);
+        MessageExt again = popper().await(1, LONG).get(0);
+        popper().api.consumerSendMessageBack(cluster.address(A), A, again, group, -1, PATIENCE_MILLIS, 16);
+        assertIntact(sent, stored(deadLetterTopic(), 1).get(0));
+    }
+
+    @Test
+    void batchedDelayedAndTransactionalMessagesArePoppedLikeOthers() throws Exception {
+        producer().send(List.of(message("a"), message("b")));
+        send(message("delayed", "DELAY", 1));
+        transactional(group).send(message("committed"), LocalTransactionState.COMMIT_MESSAGE);
+        assertBodiesInAnyOrder(popper().await(4, LONG), "a", "b", "delayed", "committed");
+    }
+
+    @Test
+    void longNamesCanBeRedelivered() throws Exception {
+        topic = createTopic(uniqueOfLength(127), 1, A);
+        group = uniqueOfLength(120);
+        send("m");
+        popper().await(1, SHORT);
+        assertBodies(popper().await(1, LONG), "m");
+    }
+
+    @Differs("RocketMQ joins group and topic with an underscore to name a retry topic, and so confuses these two.")
+    @Test
+    void namesThatJoinAlikeDoNotShareRedeliveries() throws Exception {
+        Popper owner = new Popper(producer(), cluster.address(A), topic, group + "_x");
+        Popper stranger = new Popper(producer(), cluster.address(A), createTopic("x_" + topic, 1, A), group);
+        send("m");
+        owner.await(1, SHORT);
+        eventually(() -> {
+            List<MessageExt> leaked = stranger.pop(LONG);
+            assertBodies(IS_MINIMQ ? owner.pop(LONG) : leaked, "m");
+            assertEquals(IS_MINIMQ, leaked.isEmpty());
+        });
     }
 
     private Popper popper() throws Exception {
