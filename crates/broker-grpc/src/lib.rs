@@ -8,7 +8,7 @@ mod clients;
 mod convert;
 mod names;
 mod routing;
-mod schema;
+pub mod schema;
 mod status;
 #[cfg(test)]
 mod tests;

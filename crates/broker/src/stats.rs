@@ -86,7 +86,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(crate) fn count_stored(&mut self, topic: &Name, traffic: Traffic, now: Millis) {
+    pub fn count_stored(&mut self, topic: &Name, traffic: Traffic, now: Millis) {
         self.stored.add(traffic, now);
         self.stored_by_topic.entry(topic.clone()).or_default().add(traffic, now);
     }
