@@ -5,7 +5,7 @@ use std::time::Duration;
 use minimq_broker::{PullFilter, PullOutcome, PullRequest, TopicQueue};
 use minimq_model::Name;
 use minimq_remoting::code::reply;
-use minimq_remoting::{Command, Reply, record};
+use minimq_remoting::{Command, Language, Reply, record};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -48,7 +48,11 @@ fn pull_request(cx: &Context, request: &Command) -> Result<PullRequest> {
     let filter = if sys_flag & HAS_SUBSCRIPTION != 0 {
         PullFilter::Given(bodies::filter(fields.get("expressionType"), fields.get("subscription"))?)
     } else {
-        PullFilter::Subscribed { version: fields.optional("subVersion")?.unwrap_or(0) }
+        PullFilter::Subscribed {
+            version: fields.optional("subVersion")?.unwrap_or(0),
+            rechecks_tags: request.language == Language::Java
+                && fields.get("expressionType") == Some("TAG"),
+        }
     };
     Ok(PullRequest {
         group: name(request, "consumerGroup")?,

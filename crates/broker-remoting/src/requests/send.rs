@@ -6,7 +6,7 @@ use minimq_broker::{
     Broker, Durability, EndTransaction, Leniency, Peer, SendBack, SendRequest, Sent, Session,
     TopicTemplate,
 };
-use minimq_model::{Message, Name, Properties, wall_clock};
+use minimq_model::{Message, Name, Properties, names::DEFAULT_REGION, properties, wall_clock};
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{Command, Language, Refusal, Reply, record};
 
@@ -153,9 +153,9 @@ fn receipt(cx: &Context, sent: &Sent, message_id: Option<&str>) -> Reply {
         .field("msgId", ids.reduce(|all, id| all + "," + &id).unwrap_or_default())
         .field("queueId", sent.queue_id)
         .field("queueOffset", sent.placements.first().map_or(0, |first| first.queue_offset))
-        .field("MSG_REGION", "DefaultRegion")
+        .field(properties::REGION, DEFAULT_REGION)
         // Go traces nothing without this.
-        .field("TRACE_ON", true);
+        .field(properties::TRACE_ON, true);
     if let Some(id) = message_id {
         reply.fields.push("transactionId", id);
     }

@@ -43,7 +43,7 @@ pub fn config(cx: &Context, request: &Command) -> Result {
     Ok(Reply::ok().json(&cx.broker.ensure_group(&name(request, "group")?)?))
 }
 
-/// Newer clients ask page by page, and take a reply without a total for the whole.
+/// Newer clients ask page by page. The first page has everything, and the total tells them so.
 pub fn all_configs(cx: &Context) -> Result {
     let (groups, version) = cx.broker.inspect(|state| {
         let groups = &state.metadata().groups;
@@ -52,7 +52,7 @@ pub fn all_configs(cx: &Context) -> Result {
     let table: BTreeMap<_, _> = groups.iter().map(|group| (&group.group_name, group)).collect();
     let body =
         json!({"subscriptionGroupTable": table, "forbiddenTable": {}, "dataVersion": version});
-    Ok(Reply::ok().json(&body))
+    Ok(Reply::ok().field("totalGroupNum", groups.len()).json(&body))
 }
 
 #[derive(Deserialize)]

@@ -65,14 +65,15 @@ pub fn config(cx: &Context, request: &Command) -> Result {
     Ok(Reply::ok().json(&cx.broker.inspect(|state| state.topic(topic).cloned())?))
 }
 
-/// Newer clients ask page by page, and take a reply without a total for the whole.
+/// Newer clients ask page by page. The first page has everything, and the total tells them so.
 pub fn all_configs(cx: &Context) -> Result {
     let (topics, version) = cx.broker.inspect(|state| {
         let topics = &state.metadata().topics;
         (topics.iter().cloned().collect::<Vec<_>>(), topics.data_version())
     });
     let table: BTreeMap<_, _> = topics.iter().map(|topic| (&topic.topic_name, topic)).collect();
-    Ok(Reply::ok().json(&json!({"topicConfigTable": table, "dataVersion": version})))
+    let body = json!({"topicConfigTable": table, "dataVersion": version});
+    Ok(Reply::ok().field("totalTopicNum", topics.len()).json(&body))
 }
 
 pub fn system_topics(cx: &Context) -> Result {

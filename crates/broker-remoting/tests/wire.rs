@@ -1,0 +1,286 @@
+//! What the suites of real clients cannot provoke: bad fields, injected faults, and the quirks of
+//! requests that those clients make only in rare moments.
+
+use std::time::Duration;
+
+use minimq_broker::{Broker, BrokerOptions, Brokers, Fault, FaultRule, Faults, Operation};
+use minimq_broker_remoting::BrokerService;
+use minimq_net::{Connection, Protocol, Stream};
+use minimq_remoting::code::request::*;
+use minimq_remoting::{Command, Language, Reply, frame, json};
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+fn cluster(strict: bool) -> Brokers {
+    let faults = Faults::default();
+    let options = BrokerOptions { faults: faults.clone(), strict, ..BrokerOptions::default() };
+    Brokers::new(vec![Broker::open(options).unwrap()], faults)
+}
+
+struct Client {
+    stream: TcpStream,
+    opaque: i32,
+}
+
+impl Client {
+    async fn connect(brokers: &Brokers) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let local = listener.local_addr().unwrap();
+        let stream = TcpStream::connect(local).await.unwrap();
+        let (far_end, peer) = listener.accept().await.unwrap();
+        for end in [&stream, &far_end] {
+            end.set_nodelay(true).unwrap();
+        }
+        let service = BrokerService::new(brokers.clone(), brokers[0].clone());
+        let connection = Connection {
+            stream: Stream::Plain(far_end),
+            protocol: Protocol::Remoting,
+            local,
+            peer,
+        };
+        tokio::spawn(async move { service.serve(connection, "10.0.0.1:10911").await });
+        Self { stream, opaque: 0 }
+    }
+
+    async fn write(&mut self, command: &Command) {
+        let mut bytes = Vec::new();
+        frame::encode(command, &mut bytes).unwrap();
+        self.stream.write_all(&bytes).await.unwrap();
+    }
+
+    async fn send(&mut self, request: Command) {
+        self.opaque += 1;
+        self.write(&Command { opaque: self.opaque, ..request }).await;
+    }
+
+    /// `None` once the broker has hung up.
+    async fn read(&mut self) -> Option<Command> {
+        let len = tokio::time::timeout(PATIENCE, self.stream.read_u32()).await.unwrap().ok()?;
+        let mut bytes = [&len.to_be_bytes()[..], &vec![0; len as usize]].concat();
+        self.stream.read_exact(&mut bytes[4..]).await.unwrap();
+        frame::decode(&mut &bytes[..]).unwrap()
+    }
+
+    /// The next reply, which must be to the latest request.
+    async fn reply(&mut self) -> Reply {
+        loop {
+            let command = self.read().await.unwrap();
+            if command.is_reply() {
+                assert_eq!(command.opaque, self.opaque);
+                return command.into();
+            }
+        }
+    }
+
+    async fn call(&mut self, request: Command) -> Reply {
+        self.send(request).await;
+        self.reply().await
+    }
+
+    async fn ok(&mut self, request: Command) -> Reply {
+        let reply = self.call(request).await;
+        assert_eq!(reply.code, 0, "{reply:?}");
+        reply
+    }
+}
+
+fn send() -> Command {
+    Command::new(SEND_MESSAGE)
+        .field("producerGroup", "p")
+        .field("topic", "t")
+        .field("defaultTopic", "TBW102")
+        .field("defaultTopicQueueNums", 1)
+        .field("queueId", 0)
+        .body("m")
+}
+
+fn heartbeat(mut extra: Value) -> Command {
+    extra["clientID"] = "c".into();
+    // As C++ writes it: enums as numbers, and the version as a string.
+    extra["consumerDataSet"] = json!([{
+        "groupName": "g", "consumeType": 1, "messageModel": 1, "consumeFromWhere": 4,
+        "subscriptionDataSet": [{"topic": "t", "subString": "a", "subVersion": "7"}],
+    }]);
+    Command { language: Language::Cpp, ..Command::new(HEART_BEAT) }.body(extra.to_string())
+}
+
+fn fault_on_send(brokers: &Brokers, fault: Fault) {
+    let (topic, group, broker) = (None, None, None);
+    let rule = FaultRule { on: Operation::Send, fault, topic, group, broker, times: Some(1) };
+    brokers.inject(rule).unwrap();
+}
+
+#[tokio::test]
+async fn a_message_has_the_advertised_address_in_its_id() {
+    let reply = Client::connect(&cluster(false)).await.ok(send()).await;
+    assert!(reply.fields.get("msgId").unwrap().starts_with("0A00000100002A9F"), "{reply:?}");
+}
+
+#[tokio::test]
+async fn each_fault_looks_to_a_client_like_the_real_thing() {
+    let brokers = cluster(false);
+    let mut client = Client::connect(&brokers).await;
+    for (fault, code) in [
+        (Fault::Busy, 2),
+        (Fault::Refused, 16),
+        (Fault::DiskFull, 14),
+        (Fault::FlushDiskTimeout, 10),
+        (Fault::SlaveNotAvailable, 11),
+    ] {
+        fault_on_send(&brokers, fault);
+        assert_eq!(client.call(send()).await.code, code, "{fault:?}");
+    }
+
+    fault_on_send(&brokers, Fault::NoReply);
+    client.send(send()).await;
+    assert_eq!(client.ok(send()).await.fields.get("queueOffset"), Some("3"));
+
+    fault_on_send(&brokers, Fault::Disconnect);
+    client.send(send()).await;
+    assert_eq!(client.read().await, None);
+}
+
+#[tokio::test]
+async fn a_brief_heartbeat_on_a_new_connection_is_asked_for_its_subscriptions() {
+    let mut client = Client::connect(&cluster(false)).await;
+    for (is_brief, asks) in [(true, "true"), (false, "false"), (true, "false")] {
+        let beat = heartbeat(json!({"heartbeatFingerprint": 5, "withoutSub": is_brief}));
+        assert_eq!(client.ok(beat).await.fields.get("IS_SUB_CHANGE"), Some(asks));
+    }
+    let ask = Command::new(GET_CONSUMER_CONNECTION_LIST).field("consumerGroup", "g");
+    let group: Value = json::from_slice(&client.ok(ask).await.body).unwrap();
+    assert_eq!(group["consumeFromWhere"], "CONSUME_FROM_FIRST_OFFSET");
+    assert_eq!(group["subscriptionTable"]["t"]["subVersion"], 7);
+    assert_eq!(group["subscriptionTable"]["t"]["codeSet"], json!([97]));
+}
+
+#[tokio::test]
+async fn each_consumer_is_told_of_a_reset_in_the_form_that_it_reads() {
+    let brokers = cluster(false);
+    let mut admin = Client::connect(&brokers).await;
+    admin.ok(send()).await;
+    admin.ok(Command::new(UPDATE_BROKER_CONFIG).body("useServerSideResetOffset=false\n")).await;
+    for (language, expected) in [
+        (Language::Go, r#"{{"brokerName":"broker-a","queueId":0,"topic":"t"}:1}"#),
+        (Language::Cpp, r#"[{"brokerName":"broker-a","offset":1,"queueId":0,"topic":"t"}]"#),
+    ] {
+        let mut consumer = Client::connect(&brokers).await;
+        consumer.ok(Command { language, ..heartbeat(json!({})) }).await;
+        let reset = Command::new(INVOKE_BROKER_TO_RESET_OFFSET).field("timestamp", -1);
+        admin.ok(reset.field("group", "g").field("topic", "t")).await;
+        let notice = loop {
+            match consumer.read().await.unwrap() {
+                notice if notice.code == RESET_CONSUMER_CLIENT_OFFSET => break notice,
+                other => assert_eq!(other.code, NOTIFY_CONSUMER_IDS_CHANGED),
+            }
+        };
+        let body = |text: &[u8]| json::from_slice::<Value>(text).unwrap();
+        assert_eq!(body(&notice.body)["offsetTable"], body(expected.as_bytes()));
+    }
+}
+
+#[tokio::test]
+async fn a_go_requester_gets_its_reply_before_any_heartbeat_unless_the_broker_is_strict() {
+    for (strict, code) in [(false, 0), (true, 1)] {
+        let brokers = cluster(strict);
+        let (mut requester, mut responder) =
+            (Client::connect(&brokers).await, Client::connect(&brokers).await);
+        let message = send().field("properties", "REPLY_TO_CLIENT\x01me\x02");
+        requester.ok(Command { language: Language::Go, ..message.clone() }).await;
+        responder.send(Command { code: SEND_REPLY_MESSAGE, ..message }.body("answer")).await;
+        if !strict {
+            let push = requester.read().await.unwrap();
+            assert_eq!((push.code, &*push.body), (PUSH_REPLY_MESSAGE_TO_CLIENT, &b"answer"[..]));
+            requester.write(&Command { opaque: push.opaque, flag: 1, ..Command::new(0) }).await;
+        }
+        assert_eq!(responder.reply().await.code, code);
+    }
+}
+
+/// Every header field that some request reads, with a value that it accepts. The two that make a
+/// poll wait are left out.
+const FIELDS: &str = "topic=t b=t consumerGroup=g group=g groupName=other producerGroup=p a=p \
+    srcGroup=g destGroup=h clientId=absent clientAddr=absent defaultTopic=TBW102 c=TBW102 \
+    defaultTopicQueueNums=1 d=1 queueId=0 e=0 sysFlag=5 f=0 bornTimestamp=0 g=0 flag=0 h=0 \
+    properties= i= reconsumeTimes=0 j=0 maxReconsumeTimes=1 l=1 batch=false m=false offset=0 \
+    delayLevel=0 commitOrRollback=8 commitLogOffset=0 tranStateTableOffset=0 recallHandle=x \
+    queueOffset=0 maxMsgNums=1 maxMsgBytes=1 commitOffset=0 subscription=* subVersion=0 \
+    expressionType=TAG exp=* expType=TAG invisibleTime=1 initMode=0 order=false extraInfo=0_1_1_0 \
+    timestamp=0 boundaryType=UPPER key=k maxNum=1 beginTimestamp=0 endTimestamp=1 index=0 count=1 \
+    readQueueNums=1 writeQueueNums=1 perm=6 topicSysFlag=0 attributes= topicList= msgId=0 \
+    statsName=GROUP_GET_NUMS statsKey=t@g";
+
+const BAD_VALUES: [&str; 9] = [
+    "",
+    "-1",
+    "值 \"\n",
+    "2147483647",
+    "4294967295",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "18446744073709551615",
+    "99999999999999999999",
+];
+
+#[tokio::test]
+async fn no_missing_or_extreme_field_runs_into_a_bug() {
+    let brokers = cluster(false);
+    let mut client = Client::connect(&brokers).await;
+    let fields: Vec<_> = FIELDS.split(' ').filter_map(|pair| pair.split_once('=')).collect();
+    let request = |code, changed: &str, value: Option<&str>| {
+        let mut request = Command::new(code).body("m");
+        for (name, usual) in &fields {
+            let usual =
+                if *name == "extraInfo" { usual.replace('_', " ") } else { (*usual).into() };
+            if let Some(value) = if *name == changed { value } else { Some(&*usual) } {
+                request.fields.push(name, value);
+            }
+        }
+        request
+    };
+    let mut tried = 0;
+    for code in (0..=410).chain(200_050..=200_060).chain([BATCH_ACK_MESSAGE]) {
+        // A request that reads no header field, or is not served, has the same outcome without.
+        let bare = client.call(Command::new(code)).await;
+        assert!(bare.code == 0 || !bare.remark.is_empty(), "{code}: {bare:?}");
+        if !bare.remark.contains("header field") {
+            continue;
+        }
+        tried += 1;
+        client.ok(send()).await;
+        client.ok(heartbeat(json!({}))).await;
+        // One request with every field changed alike finds what two extremes do together.
+        for value in BAD_VALUES {
+            let mut all = request(code, "", None);
+            for (name, _) in fields.iter().filter(|(_, usual)| usual.parse::<u8>().is_ok()) {
+                if !name.to_lowercase().contains("queue") && *name != "e" {
+                    all.fields.push(name, value);
+                }
+            }
+            assert_sane(&mut client, all).await;
+        }
+        for (name, _) in &fields {
+            // Only a field that the request reads can make a difference, and it says so.
+            let probe = assert_sane(&mut client, request(code, name, Some("x y"))).await;
+            if probe.remark.contains(&format!("field {name} ")) || probe.remark.contains("x y") {
+                assert_sane(&mut client, request(code, name, None)).await;
+                for value in BAD_VALUES {
+                    assert_sane(&mut client, request(code, name, Some(value))).await;
+                }
+            }
+        }
+        let restore = request(UPDATE_AND_CREATE_TOPIC, "", None);
+        client.ok(restore).await;
+    }
+    assert!(tried > 35, "only {tried} requests were tried");
+}
+
+async fn assert_sane(client: &mut Client, request: Command) -> Reply {
+    let reply = client.call(request.clone()).await;
+    let is_explained = reply.code == 0 || !reply.remark.is_empty();
+    assert!(is_explained && !reply.remark.contains("bug"), "{request:?} got {reply:?}");
+    reply
+}
