@@ -29,6 +29,10 @@ pub struct Session<'a> {
     local: SocketAddr,
     opened_at: Instant,
     retry_groups: Mutex<Vec<Name>>,
+    /// The latest lookups that found nothing, oldest first.
+    misses: Mutex<Vec<(Name, Instant)>>,
+    /// The retry topic that last got a provisional route, and when.
+    promised: Mutex<Option<(Name, Instant)>>,
     /// The connection's id, sent with each registration.
     registrations: watch::Sender<Option<u64>>,
 }
@@ -41,6 +45,8 @@ impl<'a> Session<'a> {
             local,
             opened_at: Instant::now(),
             retry_groups: Mutex::default(),
+            misses: Mutex::default(),
+            promised: Mutex::default(),
             registrations: watch::Sender::default(),
         }
     }

@@ -153,6 +153,21 @@ async fn a_provisional_route_depends_on_the_asker_and_is_not_stored() {
 }
 
 #[tokio::test]
+async fn a_promised_retry_route_keeps_its_brokers_while_they_create_the_topic() {
+    let server = server();
+    let (consumer, other) = (connect(&server, TestHooks).await, connect(&server, TestHooks).await);
+    let lookup = || Command { language: Language::Go, ..lookup("%RETRY%g") };
+    assert!(body(&consumer, lookup()).await.contains(r#""brokerName":"a""#));
+
+    server.register(registration("b", &["%RETRY%g", "u"]));
+    for (client, has_a) in [(consumer, true), (other, false)] {
+        let route = body(&client, lookup()).await;
+        assert!(route.contains(r#""brokerName":"b""#), "{route}");
+        assert_eq!(route.contains(r#""brokerName":"a""#), has_a, "{route}");
+    }
+}
+
+#[tokio::test]
 async fn an_outside_broker_lasts_as_long_as_its_connection() {
     let server = server();
     let client = connect(&server, ()).await;

@@ -1,10 +1,12 @@
 //! Route lookups, topic lists, and changes to single topics.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use minimq_model::{Name, names};
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Refusal, Reply};
+use tokio::time::Instant;
 
 use super::{Answer, Session};
 use crate::kv::ORDER_TOPICS;
@@ -14,13 +16,15 @@ use crate::{Asker, Route};
 /// Java 4.9.4. Older versions, which Go and C++ claim too, get bare broker ids: Go up to 2.1.1
 /// reads every quoted one as 0.
 const FIRST_VERSION_WITH_QUOTED_IDS: i32 = 401;
-const MAX_REMEMBERED_GROUPS: usize = 256;
+const MAX_REMEMBERED: usize = 256;
+/// Longer than a consumer takes to send its first heartbeats.
+const PROMISE: Duration = Duration::from_secs(5);
 
 impl Session<'_> {
     pub(super) fn route(&self, command: &Command) -> Answer {
         let topic = command.fields.text("topic")?;
         self.remember_group(topic);
-        let known = self.server.route(topic);
+        let known = self.server.route(topic).filter(|_| !self.was_just_promised(topic));
         let Some(route) = known.or_else(|| self.provisional_route(topic, command)) else {
             // Tools and people search for RocketMQ's wording.
             let remark = format!("No topic route info in name server for the topic: {topic}");
@@ -42,12 +46,24 @@ impl Session<'_> {
         }))
     }
 
+    /// Returns the time since the last miss of the same topic.
+    fn remember_miss(&self, topic: &str) -> Option<Duration> {
+        let mut misses = self.misses.lock();
+        let last =
+            misses.iter().rfind(|(missed, _)| **missed == *topic).map(|(_, at)| at.elapsed());
+        if misses.len() == MAX_REMEMBERED {
+            misses.remove(0);
+        }
+        misses.push((topic.into(), Instant::now()));
+        last
+    }
+
     fn remember_group(&self, topic: &str) {
         let Some(group) = names::group_of_retry_topic(topic) else { return };
         if names::check_group(group).is_ok() {
             let mut groups = self.retry_groups.lock();
             groups.retain(|known| **known != *group);
-            if groups.len() == MAX_REMEMBERED_GROUPS {
+            if groups.len() == MAX_REMEMBERED {
                 groups.remove(0);
             }
             groups.push(group.into());
@@ -59,12 +75,30 @@ impl Session<'_> {
         let asker = Asker {
             language: command.language,
             connected_for: self.opened_at.elapsed(),
+            since_last_miss: self.remember_miss(topic),
             retry_groups: self.retry_groups.lock().clone(),
         };
         let offer = self.hooks.provisional_route(topic, &asker);
-        // The topic may have been made while the hook ran.
+        let mut offer: BTreeMap<_, _> = offer.into_iter().collect();
         let routes = self.server.routes();
-        routes.route(topic).or_else(|| routes.provisional_route(offer.into_iter().collect()))
+        // The topic may have been made while the hook ran.
+        let known = routes.route(topic);
+        if offer.is_empty() || names::group_of_retry_topic(topic).is_none() {
+            return known.or_else(|| routes.provisional_route(offer));
+        }
+        match known {
+            Some(known) => offer
+                .extend(known.queues.into_iter().map(|it| (it.broker_name, it.read_queue_nums))),
+            None => *self.promised.lock() = Some((topic.into(), Instant::now())),
+        }
+        routes.provisional_route(offer)
+    }
+
+    /// A consumer's heartbeats create its retry topic one broker at a time. A lookup in between
+    /// must not take the other brokers away again, or their retries would wait for the next.
+    fn was_just_promised(&self, topic: &str) -> bool {
+        let promised = self.promised.lock();
+        promised.as_ref().is_some_and(|(name, at)| **name == *topic && at.elapsed() < PROMISE)
     }
 
     pub(super) fn register_topic(&self, command: &Command) -> Answer {
