@@ -1,12 +1,16 @@
 //! The `minimq` command: a thin shell over the library's `Cluster`.
 
+mod client;
+mod commands;
 mod logging;
+mod output;
 mod ready_file;
+mod run;
 mod up;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A RocketMQ stand-in for laptops, tests and demos.
 #[derive(Parser)]
@@ -19,6 +23,16 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Up(up::Up),
+    Run(run::Run),
+    #[command(flatten)]
+    Client(commands::ClientCommand),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  source <(minimq completions bash)
+  minimq completions fish > ~/.config/fish/completions/minimq.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// One sentence with the cause and, where there is one, the fix.
@@ -28,9 +42,18 @@ type Failure = String;
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Up(up) => up.run().await,
+        Command::Run(run) => run.run().await,
+        Command::Client(command) => command.run().await,
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|failure| {
-        eprintln!("minimq: {failure}");
+        output::remark(&format!("minimq: {failure}"));
         ExitCode::FAILURE
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "minimq", &mut script);
+    output::write(&script).map(|_| ExitCode::SUCCESS)
 }

@@ -1,0 +1,247 @@
+//! Finding a running cluster, and calling its HTTP API. Proxy variables are never read.
+
+use std::env;
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use clap::Args;
+use http_body_util::{BodyExt, Full};
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::{Method, Request, StatusCode, Uri};
+use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::net::TcpStream;
+
+use crate::Failure;
+
+/// The ready file that a running cluster keeps in its data directory.
+pub const RUNNING_FILE: &str = "running.json";
+const DEFAULT_DATA_DIR: &str = ".minimq";
+const DEFAULT_URL: &str = "http://127.0.0.1:9877";
+const GREETING_PATIENCE: Duration = Duration::from_secs(10);
+/// A connection that has been idle for longer may have been closed unnoticed.
+const REUSE_WITHIN: Duration = Duration::from_secs(1);
+
+type Connection = SendRequest<Full<Bytes>>;
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Args)]
+pub struct Target {
+    /// The cluster's HTTP address [default: the one running in this directory, or else port 9877]
+    #[arg(long, env = "MINIMQ_URL", global = true, help_heading = "Cluster")]
+    url: Option<String>,
+    /// The token that the cluster was started with
+    #[arg(long, env = "MINIMQ_TOKEN", hide_env_values = true)]
+    #[arg(global = true, help_heading = "Cluster")]
+    token: Option<String>,
+}
+
+/// The part of a ready file that matters here.
+#[derive(Deserialize)]
+struct Location {
+    http: String,
+    token: Option<String>,
+}
+
+pub struct Client {
+    /// `host:port`.
+    address: String,
+    authorization: Option<HeaderValue>,
+    idle: Mutex<Option<(Connection, Instant)>>,
+}
+
+impl Target {
+    /// Fails unless a minimq answers.
+    pub async fn connect(&self) -> Result<Client, Failure> {
+        let given = |value: &Option<String>| value.clone().filter(|text| !text.is_empty());
+        let found = match given(&self.url) {
+            Some(http) => Location { http, token: None },
+            None => discover()?,
+        };
+        let authorization = (given(&self.token).or(found.token))
+            .map(|token| HeaderValue::try_from(format!("Bearer {token}")))
+            .transpose()
+            .map_err(|_| "the token contains a control character")?;
+        let address = address_of(&found.http)?;
+        let client = Client { address, authorization, idle: Mutex::default() };
+        client.greet().await?;
+        Ok(client)
+    }
+}
+
+impl Client {
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<T, Failure> {
+        let query = serde_urlencoded::to_string(query).map_err(|error| error.to_string())?;
+        decode(&self.request(Method::GET, &format!("{path}?{query}"), Bytes::new()).await?)
+    }
+
+    /// An answer without a body is read as `()`.
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Failure> {
+        let body = serde_json::to_vec(body).map_err(|error| error.to_string())?;
+        decode(&self.request(Method::POST, path, body.into()).await?)
+    }
+
+    pub async fn post_empty(&self, path: &str) -> Result<(), Failure> {
+        self.request(Method::POST, path, Bytes::new()).await.map(drop)
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<(), Failure> {
+        self.request(Method::DELETE, path, Bytes::new()).await.map(drop)
+    }
+
+    /// The body of a successful answer, or else the cluster's own words.
+    pub async fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, Failure> {
+        let (status, answer) = (self.exchange(method, path, body).await)
+            .map_err(|cause| format!("lost the cluster at http://{}: {cause}", self.address))?;
+        match status {
+            _ if status.is_success() => Ok(answer),
+            StatusCode::UNAUTHORIZED => {
+                Err("the cluster wants its token; give it with --token or MINIMQ_TOKEN".into())
+            }
+            _ => Err(match serde_json::from_slice::<minimq_control::types::Error>(&answer) {
+                Ok(error) => error.message,
+                Err(_) => format!("http://{} answered {status}", self.address),
+            }),
+        }
+    }
+
+    async fn greet(&self) -> Result<(), Failure> {
+        let url = format!("http://{}", self.address);
+        let greeting = self.exchange(Method::GET, "/healthz", Bytes::new());
+        match tokio::time::timeout(GREETING_PATIENCE, greeting).await {
+            Ok(Ok((StatusCode::OK, body))) if body.trim_ascii() == b"ok" => Ok(()),
+            Ok(Err(cause)) if cause.is::<std::io::Error>() => Err(format!(
+                "no cluster is running at {url}: {cause}\n\
+                 Start one with `minimq up`, or name another with --url or MINIMQ_URL."
+            )),
+            Ok(_) => Err(format!(
+                "{url} is not minimq's HTTP port\nUse the address that `minimq up` prints as HTTP."
+            )),
+            Err(_) => Err(format!("{url} did not answer in {GREETING_PATIENCE:?}")),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Bytes,
+    ) -> Result<(StatusCode, Bytes), Cause> {
+        let mut request = Request::builder().method(method).uri(path);
+        request = request.header(HOST, &self.address).header(CONTENT_TYPE, "application/json");
+        if let Some(token) = self.authorization.as_ref().filter(|_| path.starts_with("/api/")) {
+            request = request.header(AUTHORIZATION, token);
+        }
+        let mut connection = self.connection().await?;
+        let response = connection.send_request(request.body(Full::new(body))?).await?;
+        let status = response.status();
+        let answer = response.into_body().collect().await?.to_bytes();
+        if let Ok(mut idle) = self.idle.lock() {
+            *idle = Some((connection, Instant::now()));
+        }
+        Ok((status, answer))
+    }
+
+    async fn connection(&self) -> Result<Connection, Cause> {
+        let idle = self.idle.lock().ok().and_then(|mut idle| idle.take());
+        if let Some((mut connection, since)) = idle
+            && since.elapsed() < REUSE_WITHIN
+            && connection.ready().await.is_ok()
+        {
+            return Ok(connection);
+        }
+        let stream = TcpStream::connect(&self.address).await?;
+        stream.set_nodelay(true)?;
+        let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(driver);
+        Ok(connection)
+    }
+}
+
+/// A name as one part of a path.
+pub fn segment(name: &str) -> String {
+    utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
+}
+
+fn decode<T: DeserializeOwned>(answer: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(if answer.is_empty() { b"null" } else { answer }).map_err(|error| {
+        format!("cannot read the cluster's answer, which may be of another version: {error}")
+    })
+}
+
+fn discover() -> Result<Location, Failure> {
+    if let Some(path) = env::var_os("MINIMQ_READY_FILE").filter(|path| !path.is_empty()) {
+        let name = path.display();
+        return read_ready_file(path.as_ref())
+            .map_err(|cause| format!("no cluster is ready at MINIMQ_READY_FILE, {name}: {cause}"));
+    }
+    let here = env::current_dir().ok().and_then(|dir| running_cluster(&dir));
+    Ok(here.unwrap_or(Location { http: DEFAULT_URL.into(), token: None }))
+}
+
+fn read_ready_file(path: &Path) -> Result<Location, Cause> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
+}
+
+/// The cluster whose data is in `dir`, or in the nearest directory above that has one.
+fn running_cluster(dir: &Path) -> Option<Location> {
+    dir.ancestors().map(|dir| dir.join(DEFAULT_DATA_DIR)).find_map(|data| {
+        let location = read_ready_file(&data.join(RUNNING_FILE)).ok()?;
+        // A cluster that was killed leaves the file behind, and another may have its port by now.
+        let lock = File::open(data.join("lock")).ok()?.try_lock_shared();
+        matches!(lock, Err(TryLockError::WouldBlock)).then_some(location)
+    })
+}
+
+/// `host:port` of a URL, which may lack its scheme.
+fn address_of(url: &str) -> Result<String, Failure> {
+    let wrong = || format!("{url:?} is not an address such as {DEFAULT_URL}");
+    let uri: Uri = url.parse().map_err(|_| wrong())?;
+    let is_plain = matches!(uri.scheme_str(), None | Some("http")) && uri.path().len() <= 1;
+    match uri.authority().filter(|_| is_plain) {
+        Some(it) if it.port().is_some() => Ok(it.to_string()),
+        Some(it) if it.as_str() == it.host() && uri.scheme().is_some() => Ok(format!("{it}:80")),
+        _ => Err(wrong()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_may_lack_its_scheme_or_its_port() {
+        assert_eq!(address_of("http://localhost:1/").unwrap(), "localhost:1");
+        assert_eq!(address_of("[::1]:1").unwrap(), "[::1]:1");
+        assert_eq!(address_of("http://mq").unwrap(), "mq:80");
+        for wrong in ["9877", "https://mq:1", "http://mq:99999", "http://mq:1/api", "a b"] {
+            assert!(address_of(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn the_file_of_a_cluster_counts_only_while_that_holds_its_lock() {
+        let dir = tempfile::tempdir().unwrap();
+        let data = dir.path().join(DEFAULT_DATA_DIR);
+        fs::create_dir(&data).unwrap();
+        fs::write(data.join(RUNNING_FILE), r#"{"http":"here"}"#).unwrap();
+        let lock = File::create(data.join("lock")).unwrap();
+        assert!(running_cluster(dir.path()).is_none_or(|found| found.http != "here"));
+        lock.lock().unwrap();
+        assert_eq!(running_cluster(&dir.path().join("below")).unwrap().http, "here");
+    }
+}

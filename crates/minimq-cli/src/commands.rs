@@ -1,0 +1,222 @@
+//! The commands that talk to a running cluster: a file for each family, and what they share.
+
+mod cluster;
+mod diagnosis;
+mod faults;
+mod groups;
+mod messages;
+mod send;
+mod topics;
+mod wait;
+
+use std::ops::Deref;
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use minimq_control::types::{Listing, Page};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::client::{Client, Target};
+use crate::{Failure, output};
+
+#[derive(Subcommand)]
+pub enum ClientCommand {
+    /// Show the cluster's addresses, brokers and totals
+    Status(Remote<cluster::ShowStatus>),
+    /// Send a message
+    Send(Remote<send::Send>),
+    /// Print messages as they arrive, without consuming them
+    Tail(Remote<messages::Tail>),
+    /// Find stored messages, newest first
+    Search(Remote<messages::Find>),
+    /// Print one message in full
+    Show(Remote<messages::Show>),
+    /// Say why a message did or did not arrive
+    Why(Remote<diagnosis::AskWhy>),
+    /// List what will bite in production; exit with 1 on a warning
+    Doctor(Remote<diagnosis::Doctor>),
+    /// List, show, create, update, purge or delete topics
+    #[command(alias = "topics")]
+    Topic(Family<topics::TopicCommand>),
+    /// List, show, create, update or delete consumer groups, or reset their offsets
+    #[command(alias = "groups")]
+    Group(Family<groups::GroupCommand>),
+    /// List the connected producers and consumers
+    Clients(Remote<cluster::Clients>),
+    /// List or resend dead letters
+    #[command(alias = "dlq")]
+    DeadLetters(Family<messages::DeadLetterCommand>),
+    /// List delayed messages and retries, soonest first
+    Timers(Remote<messages::Timers>),
+    /// List the half messages of open transactions
+    Transactions(Remote<messages::Transactions>),
+    /// Wait until something has happened; exit with 1 and the reason if it does not
+    Wait(Remote<wait::WaitFor>),
+    /// Show the clock, or skip time
+    Clock(Family<wait::ClockCommand>),
+    /// List, add or clear injected failures
+    #[command(alias = "faults")]
+    Fault(Family<faults::FaultCommand>),
+    /// Stop or start a broker
+    Broker(Remote<cluster::SwitchBroker>),
+    /// Drop all messages, offsets and faults, and return to the seeded state
+    Reset(Remote<cluster::Reset>),
+}
+
+impl ClientCommand {
+    pub async fn run(self) -> Result<ExitCode, Failure> {
+        match self {
+            Self::Doctor(it) => return it.command.run(&it.options.open().await?).await,
+            Self::Status(it) => it.run().await,
+            Self::Send(it) => it.run().await,
+            Self::Tail(it) => it.run().await,
+            Self::Search(it) => it.run().await,
+            Self::Show(it) => it.run().await,
+            Self::Why(it) => it.run().await,
+            Self::Topic(it) => it.run().await,
+            Self::Group(it) => it.run().await,
+            Self::Clients(it) => it.run().await,
+            Self::DeadLetters(it) => it.run().await,
+            Self::Timers(it) => it.run().await,
+            Self::Transactions(it) => it.run().await,
+            Self::Wait(it) => it.run().await,
+            Self::Clock(it) => it.run().await,
+            Self::Fault(it) => it.run().await,
+            Self::Broker(it) => it.run().await,
+            Self::Reset(it) => it.run().await,
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub(crate) trait Run {
+    async fn run(self, session: &Session) -> Result<(), Failure>;
+}
+
+// A command's own arguments, and those that all have.
+#[derive(Args)]
+pub struct Remote<T: Args> {
+    #[command(flatten)]
+    command: T,
+    #[command(flatten)]
+    options: SessionOptions,
+}
+
+// A command with subcommands, of which the default one runs if none is named.
+#[derive(Args)]
+pub struct Family<T: Subcommand> {
+    #[command(subcommand)]
+    command: Option<T>,
+    #[command(flatten)]
+    options: SessionOptions,
+}
+
+impl<T: Args + Run> Remote<T> {
+    async fn run(self) -> Result<(), Failure> {
+        self.command.run(&self.options.open().await?).await
+    }
+}
+
+impl<T: Subcommand + Default + Run> Family<T> {
+    async fn run(self) -> Result<(), Failure> {
+        self.command.unwrap_or_default().run(&self.options.open().await?).await
+    }
+}
+
+#[derive(Args)]
+struct SessionOptions {
+    /// Print JSON, in the shapes of the HTTP API
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl SessionOptions {
+    async fn open(&self) -> Result<Session, Failure> {
+        Ok(Session { client: self.target.connect().await?, json: self.json })
+    }
+}
+
+/// A cluster that has answered, and the form in which to print.
+pub(crate) struct Session {
+    client: Client,
+    json: bool,
+}
+
+impl Session {
+    fn show<T: Serialize>(
+        &self,
+        value: &T,
+        text: impl FnOnce(&T) -> String,
+    ) -> Result<(), Failure> {
+        output::print(&if self.json { output::json(value)? } else { text(value) })
+    }
+
+    /// Reports a change that has nothing to return.
+    fn done(&self, text: &str) -> Result<(), Failure> {
+        self.show(&serde_json::Map::new(), |_| output::clean(text))
+    }
+}
+
+impl Deref for Session {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+#[derive(Args, Default)]
+pub struct Names {
+    /// Only those whose name contains this
+    filter: Option<String>,
+    /// Also RocketMQ's own
+    #[arg(long)]
+    system: bool,
+}
+
+impl Names {
+    /// Every page of a list of topics or groups.
+    async fn list<T: DeserializeOwned>(
+        self,
+        session: &Session,
+        path: &str,
+    ) -> Result<Vec<T>, Failure> {
+        let (mut listing, mut items) = (Listing::default(), Vec::new());
+        (listing.filter, listing.system) = (self.filter, self.system);
+        loop {
+            let page: Page<T> = session.get(path, &listing).await?;
+            items.extend(page.items);
+            listing.cursor = page.next;
+            if listing.cursor.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+}
+
+/// Reads one of the API's enums, whose words are spelt with hyphens here.
+fn one_of<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words)
+        .try_map(|word| serde_json::from_value(word.to_lowercase().replace('-', "_").into()))
+}
+
+/// The reverse of [`one_of`]. Empty for `None`.
+fn word(variant: &impl Serialize) -> String {
+    let value = serde_json::to_value(variant).unwrap_or_default();
+    value.as_str().unwrap_or_default().replace('_', "-")
+}
+
+fn or_blank(value: &Option<impl ToString>) -> String {
+    value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+fn yes_or_no(holds: bool) -> &'static str {
+    if holds { "yes" } else { "no" }
+}

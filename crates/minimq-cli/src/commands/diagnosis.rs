@@ -1,0 +1,125 @@
+//! `why` and `doctor`. The sentences are the cluster's; this only lays them out.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use console::style;
+use minimq_control::types::{Answer, Explanation, Finding, Outlook, Severity, Verdict, Why};
+
+use super::{Run, Session, or_blank, word};
+use crate::Failure;
+use crate::output::{Table, clean, count, prose, time_of_day};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  minimq why 7F0000010BB818B4AAC2
+  minimq why order-42 --group billing --timeline")]
+pub struct AskWhy {
+    /// The id that the producer got, or one of the message's keys
+    id_or_key: String,
+    /// Answer for this group alone
+    #[arg(short, long)]
+    group: Option<String>,
+    /// Also show everything that has happened to it
+    #[arg(short, long)]
+    timeline: bool,
+}
+
+impl Run for AskWhy {
+    async fn run(self, session: &Session) -> Result<(), Failure> {
+        let mut why = Why::id(&self.id_or_key);
+        (why.key, why.group) = (Some(self.id_or_key), self.group);
+        let answer: Answer = session.get("/api/why", &why).await?;
+        session.show(&answer, |answer| {
+            let explained = answer.messages.iter().map(|it| explanation(it, self.timeline));
+            let missing = answer.missing.iter().map(|it| advice(&it.text, &it.fix, 0));
+            let more = answer.more.then(|| "Older messages match too; ask by id for those.".into());
+            explained.chain(missing).chain(more).collect::<Vec<_>>().join("\n")
+        })
+    }
+}
+
+fn explanation(explanation: &Explanation, with_timeline: bool) -> String {
+    let message = &explanation.message;
+    let tag = message.tag.iter().map(|tag| format!(", tag {tag}"));
+    let labels: String = tag.chain(message.keys.iter().map(|key| format!(", key {key}"))).collect();
+    let sent =
+        format!("{}{labels}, sent {}", message.original_topic, time_of_day(message.stored_at));
+    let mut text = format!("{} in {}\n", style(clean(&message.id)).bold(), clean(&sent));
+    text.extend(explanation.verdicts.iter().map(verdict));
+    if with_timeline {
+        let mut table = Table::new(&["time", "group", "event"]);
+        for step in &explanation.timeline {
+            table.row(&[&time_of_day(step.at), &or_blank(&step.group), &step.text]);
+        }
+        text += &format!("\n{}", table.render());
+    }
+    text
+}
+
+fn verdict(verdict: &Verdict) -> String {
+    let reason = style(word(&verdict.reason).replace('-', " "));
+    let reason = match verdict.outlook {
+        Outlook::Arrived => reason.green(),
+        Outlook::Stuck => reason.red(),
+        _ => reason.yellow(),
+    };
+    let group = verdict.group.as_ref().map(|group| format!("{}: ", style(clean(group)).bold()));
+    format!("  {}{reason}\n{}", or_blank(&group), advice(&verdict.text, &verdict.fix, 4))
+}
+
+fn advice(text: &str, fix: &Option<String>, indent: usize) -> String {
+    prose(text, indent) + &or_blank(&fix.as_ref().map(|fix| prose(&format!("Fix: {fix}"), indent)))
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "It reports all that was seen since the cluster started, across resets, so run
+it after your tests.
+
+Examples:
+  minimq doctor
+  minimq doctor --ignore idle_consumers --notes"
+)]
+pub struct Doctor {
+    /// Also list the waits that minimq has spared your clients
+    #[arg(long)]
+    notes: bool,
+    /// Leave out the findings of this check; may be repeated
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    ignore: Vec<String>,
+}
+
+impl Doctor {
+    pub async fn run(self, session: &Session) -> Result<ExitCode, Failure> {
+        let mut findings: Vec<Finding> = session.get("/api/doctor", &()).await?;
+        findings.retain(|finding| !self.ignore.contains(&finding.check));
+        let warnings = findings.iter().filter(|it| it.severity == Severity::Warning).count();
+        session.show(&findings, |findings| {
+            let shown = findings.iter().filter(|it| self.notes || it.severity == Severity::Warning);
+            let total = match warnings {
+                0 => style("No warnings".to_owned()).green(),
+                _ => style(count(warnings as u64, "warning")).red(),
+            };
+            let notes = match (findings.len() - warnings) as u64 {
+                0 => String::new(),
+                notes if self.notes => format!(", {}", count(notes, "note")),
+                notes => format!(", {} (see --notes)", count(notes, "note")),
+            };
+            format!("{}{total}{notes}.", shown.map(finding).collect::<String>())
+        })?;
+        Ok(if warnings == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn finding(finding: &Finding) -> String {
+    let Finding { check, severity, subject, text, fix, .. } = finding;
+    let label = style(word(severity));
+    let label = if *severity == Severity::Warning { label.red() } else { label.dim() };
+    format!(
+        "{label} {}: {}\n{}\n",
+        style(clean(check)).bold(),
+        clean(subject),
+        advice(text, fix, 2)
+    )
+}

@@ -1,0 +1,110 @@
+//! `fault`.
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use minimq_control::types::{ActiveFault, Fault, FaultKind, Operation};
+
+use super::{Run, Session, one_of, or_blank, word};
+use crate::Failure;
+use crate::output::Table;
+
+const OPERATIONS: &[&str] =
+    &["send", "receive", "ack", "send-back", "end-transaction", "heartbeat"];
+const KINDS: &[&str] = &[
+    "busy",
+    "refused",
+    "disk-full",
+    "slow",
+    "no-reply",
+    "flush-disk-timeout",
+    "slave-not-available",
+    "duplicate",
+    "disconnect",
+];
+
+#[derive(Default, Subcommand)]
+#[command(after_help = "Faults strike clients' requests, and spare `minimq send`.
+
+Examples:
+  minimq fault add send busy --topic orders --times 2
+  minimq fault add receive slow --delay 3s --group billing
+  minimq fault clear")]
+pub enum FaultCommand {
+    /// List the faults in force (the default)
+    #[default]
+    List,
+    /// Make clients' requests fail
+    Add(Rule),
+    /// Remove one fault, or all
+    Clear { id: Option<u64> },
+}
+
+#[derive(Args)]
+pub struct Rule {
+    /// Which requests fail
+    #[arg(value_parser = one_of::<Operation>(OPERATIONS))]
+    on: Operation,
+    /// How they fail
+    #[arg(value_parser = one_of::<FaultKind>(KINDS))]
+    fault: FaultKind,
+    /// Only for this topic
+    #[arg(long)]
+    topic: Option<String>,
+    /// Only for this consumer group, or for a send this producer group
+    #[arg(short, long)]
+    group: Option<String>,
+    /// Only on this broker
+    #[arg(long, value_name = "NAME")]
+    broker: Option<String>,
+    /// How many requests fail [default: all, until it is cleared]
+    #[arg(long, value_name = "N")]
+    times: Option<u32>,
+    /// How long a slow request waits, such as 3s
+    #[arg(short, long, value_parser = humantime::parse_duration)]
+    delay: Option<Duration>,
+}
+
+impl Run for FaultCommand {
+    async fn run(self, session: &Session) -> Result<(), Failure> {
+        match self {
+            Self::List => {
+                let faults: Vec<_> = session.get("/api/faults", &()).await?;
+                session.show(&faults, |faults| table(faults))
+            }
+            Self::Add(rule) => {
+                let mut fault = Fault::new(rule.on, rule.fault);
+                (fault.topic, fault.group, fault.broker) = (rule.topic, rule.group, rule.broker);
+                (fault.times, fault.delay) = (rule.times, rule.delay);
+                let active = session.post("/api/faults", &fault).await?;
+                session.show(&active, |active| table(std::slice::from_ref(active)))
+            }
+            Self::Clear { id: Some(id) } => {
+                session.delete(&format!("/api/faults/{id}")).await?;
+                session.done(&format!("Cleared fault {id}."))
+            }
+            Self::Clear { id: None } => {
+                session.delete("/api/faults").await?;
+                session.done("Cleared all faults.")
+            }
+        }
+    }
+}
+
+fn table(faults: &[ActiveFault]) -> String {
+    let mut table = Table::new(&["id", "on", "fault", "topic", "group", "broker", "hits"]);
+    for ActiveFault { id, rule, hits, .. } in faults {
+        let delay = rule.delay.map(|delay| format!(" ({})", humantime::format_duration(delay)));
+        let limit = rule.times.map(|times| format!(" of {times}"));
+        table.row(&[
+            id,
+            &word(&rule.on),
+            &(word(&rule.kind) + &or_blank(&delay)),
+            &or_blank(&rule.topic),
+            &or_blank(&rule.group),
+            &or_blank(&rule.broker),
+            &format!("{hits}{}", or_blank(&limit)),
+        ]);
+    }
+    table.or("No fault is in force.")
+}

@@ -1,0 +1,165 @@
+//! `group`.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use clap::{Args, Subcommand};
+use minimq_control::types::{Group, GroupInfo, GroupSummary, ResetOffsets, ResetTo};
+
+use super::{Names, Run, Session, or_blank, word, yes_or_no};
+use crate::Failure;
+use crate::client::segment;
+use crate::output::Table;
+
+#[derive(Subcommand)]
+#[command(after_help = "Examples:
+  minimq group show billing
+  minimq group create billing --fifo true --max-retries 3
+  minimq group reset-offsets billing orders --to start
+  minimq group reset-offsets billing orders --to 10m")]
+pub enum GroupCommand {
+    /// List groups (the default)
+    List(Names),
+    /// Show a group with its members, subscriptions and lag
+    Show { name: String },
+    /// Create a group, or update it if it exists
+    Create(Settings),
+    /// Change a group that exists
+    Update(Settings),
+    /// Move a group back or forward in a topic
+    ResetOffsets {
+        name: String,
+        topic: String,
+        /// start, end, a while ago such as 10m, or a UTC time such as 2026-01-31T12:00:00Z
+        #[arg(long, value_name = "PLACE", value_parser = place)]
+        to: ResetTo,
+    },
+    /// Delete a group with its offsets
+    Delete { name: String },
+}
+
+#[derive(Args)]
+pub struct Settings {
+    name: String,
+    /// Whether gRPC and other popping consumers get messages in order
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    fifo: Option<bool>,
+    /// Retries before a message is a dead letter; Remoting push consumers bring their own number
+    #[arg(long, value_name = "N")]
+    max_retries: Option<u32>,
+    /// Whether its members may consume
+    #[arg(long, value_name = "BOOL")]
+    enabled: Option<bool>,
+}
+
+impl Default for GroupCommand {
+    fn default() -> Self {
+        Self::List(Names::default())
+    }
+}
+
+impl Run for GroupCommand {
+    async fn run(self, session: &Session) -> Result<(), Failure> {
+        match self {
+            Self::List(names) => {
+                let groups = names.list(session, "/api/groups").await?;
+                session.show(&groups, |groups| summaries(groups))
+            }
+            Self::Show { name } => session.show(&session.get(&path(&name), &()).await?, details),
+            Self::Create(settings) => settings.put(session).await,
+            Self::Update(settings) => {
+                session.get::<GroupInfo>(&path(&settings.name), &()).await?;
+                settings.put(session).await
+            }
+            Self::ResetOffsets { name, topic, to } => {
+                let path = format!("{}/reset-offsets", path(&name));
+                session.show(&session.post(&path, &ResetOffsets::new(topic, to)).await?, details)
+            }
+            Self::Delete { name } => {
+                session.delete(&path(&name)).await?;
+                session.done(&format!("Deleted group {name}."))
+            }
+        }
+    }
+}
+
+impl Settings {
+    async fn put(self, session: &Session) -> Result<(), Failure> {
+        let mut group = Group::new(self.name);
+        (group.fifo, group.max_retries, group.enabled) =
+            (self.fifo, self.max_retries, self.enabled);
+        session.show(&session.post("/api/groups", &group).await?, details)
+    }
+}
+
+fn path(name: &str) -> String {
+    format!("/api/groups/{}", segment(name))
+}
+
+fn place(text: &str) -> Result<ResetTo, &'static str> {
+    let time = match text {
+        "start" => return Ok(ResetTo::Start),
+        "end" => return Ok(ResetTo::End),
+        _ => match humantime::parse_duration(text.trim_end_matches(" ago")) {
+            Ok(ago) => SystemTime::now().checked_sub(ago),
+            Err(_) => humantime::parse_rfc3339_weak(text).ok(),
+        },
+    };
+    let millis =
+        time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok());
+    millis.map(ResetTo::Time).ok_or("write start, end, 10m or 2026-01-31T12:00:00Z")
+}
+
+fn summaries(groups: &[GroupSummary]) -> String {
+    let mut table =
+        Table::new(&["group", "online", "mode", "lag", "dead letters", "per second", "topics"]);
+    for group in groups {
+        let GroupSummary { name, online, lag, dead_letters, rate, topics, .. } = group;
+        let style = word(&group.style);
+        let traits = [
+            (!style.is_empty(), &*style),
+            (group.broadcast, "broadcast"),
+            (group.fifo, "fifo"),
+            (!group.enabled, "disabled"),
+        ];
+        let mode: Vec<_> = traits.iter().filter(|(holds, _)| *holds).map(|(_, it)| *it).collect();
+        let rate = format!("{rate:.1}");
+        table.row(&[name, online, &mode.join(", "), lag, dead_letters, &rate, &topics.join(", ")]);
+    }
+    table.or("Found no group. A consumer creates its own when it starts.")
+}
+
+fn details(group: &GroupInfo) -> String {
+    let summary = &group.summary;
+    let mut facts = Table::new(&[]);
+    facts.row(&[&"group", &summary.name]);
+    facts.row(&[&"enabled", &yes_or_no(summary.enabled)]);
+    facts.row(&[&"fifo", &yes_or_no(summary.fifo)]);
+    facts.row(&[&"max retries", &summary.max_retries]);
+    facts.row(&[&"lag", &summary.lag]);
+    facts.row(&[&"dead letters", &summary.dead_letters]);
+
+    let mut members = Table::new(&["member", "topic", "filter"]);
+    for member in &group.members {
+        if member.subscriptions.is_empty() {
+            members.row(&[&member.client_id, &"", &""]);
+        }
+        for it in &member.subscriptions {
+            members.row(&[&member.client_id, &it.topic, &it.expression]);
+        }
+    }
+    let mut queues =
+        Table::new(&["topic", "broker", "queue", "committed", "lag", "in flight", "reader"]);
+    for it in &group.queues {
+        let (committed, reader) = (or_blank(&it.committed), or_blank(&it.client_id));
+        queues.row(&[
+            &it.topic,
+            &it.broker,
+            &it.queue,
+            &committed,
+            &it.lag,
+            &it.in_flight,
+            &reader,
+        ]);
+    }
+    [facts.render(), members.or("No member is online.\n"), queues.or("")].join("\n")
+}
