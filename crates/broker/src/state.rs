@@ -57,6 +57,8 @@ pub(crate) struct Live {
     pub cursors: BTreeMap<(Name, Name, u32), Cursor>,
     /// A client may still answer for a message below this that was purged.
     pub purged_before: Position,
+    /// Topics that somebody deleted, and that no leniency may therefore bring back.
+    pub deleted_topics: BTreeSet<Name>,
 }
 
 /// What a rule leaves for the handle to do.

@@ -281,6 +281,7 @@ impl Broker {
         self.sync_before_dropping();
         self.apply(|state, _| state.purge(None))?;
         self.edit(|state, edit| state.plan_reset(edit, topics, groups))?;
+        self.apply(|state, _| state.live.deleted_topics.clear());
         self.save_offsets()
     }
 

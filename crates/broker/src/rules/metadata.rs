@@ -9,6 +9,8 @@ use crate::{Error, Leniency, Result, State};
 
 /// What every client asks for when its first send creates a topic.
 const AUTO_CREATED_QUEUES: u32 = 4;
+/// How many deletions are remembered.
+const MAX_DELETED_TOPICS: usize = 10_000;
 
 impl State {
     /// A topic as routes show it: no more readable or writable than its broker.
@@ -42,6 +44,9 @@ impl State {
             || topics.is_system(topic)
             || names::check_topic(topic).is_err()
         {
+            return None;
+        }
+        if self.live.deleted_topics.contains(topic) {
             return None;
         }
         match names::group_of_retry_topic(topic).map(|group| self.group(group)) {
@@ -108,6 +113,10 @@ impl State {
         for topic in deleted {
             self.live.cursors.retain(|(_, read, _), _| *read != topic);
             self.stats.forget_topic(&topic);
+            if self.live.deleted_topics.len() == MAX_DELETED_TOPICS {
+                self.live.deleted_topics.pop_first();
+            }
+            self.live.deleted_topics.insert(topic.clone());
             self.stored.log.delete_topic(&topic)?;
             self.forget_messages(Some(&topic));
         }

@@ -71,3 +71,13 @@ async fn a_topic_that_is_made_again_starts_empty() {
     assert_eq!(it.put("new", &[]).placements[0].queue_offset, 0);
     assert_eq!(bodies(&it.popped().await.messages), ["new"]);
 }
+
+#[test]
+fn no_leniency_brings_a_deleted_topic_back_before_a_reset() {
+    let it = Fixture::new();
+    it.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    assert_eq!(it.provisional_queues(&it.topic), None);
+    assert!(matches!(it.topic_for_route(&it.topic), Err(Error::TopicNotFound { .. })));
+    it.reset(&[], &[]).unwrap();
+    assert_eq!(it.topic_for_route(&it.topic), Ok(TopicConfig::new("orders", 4)));
+}
