@@ -71,7 +71,9 @@ impl ClientLink {
             return json::to_vec(&OffsetTable::new(&self.broker_name, topic, offsets));
         }
         // C++ reads only standard JSON, so it gets a list.
-        let entry = |(id, offset): &(u32, u64)| json!({"topic": topic, "brokerName": self.broker_name, "queueId": id, "offset": offset});
+        let broker = &self.broker_name;
+        let entry =
+            |&(id, at)| json!({"topic": topic, "brokerName": broker, "queueId": id, "offset": at});
         json::to_vec(&json!({"offsetTable": offsets.iter().map(entry).collect::<Vec<_>>()}))
     }
 }

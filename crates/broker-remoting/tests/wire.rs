@@ -72,6 +72,9 @@ impl Client {
                 assert_eq!(command.opaque, self.opaque);
                 return command.into();
             }
+            if !command.is_one_way() {
+                self.write(&Command { opaque: command.opaque, flag: 1, ..Command::new(0) }).await;
+            }
         }
     }
 
@@ -117,6 +120,13 @@ fn fault_on_send(brokers: &Brokers, fault: Fault) {
 async fn a_message_has_the_advertised_address_in_its_id() {
     let reply = Client::connect(&cluster(false)).await.ok(send()).await;
     assert!(reply.fields.get("msgId").unwrap().starts_with("0A00000100002A9F"), "{reply:?}");
+}
+
+#[tokio::test]
+async fn a_batch_of_empty_messages_is_limited_too() {
+    let mut client = Client::connect(&cluster(false)).await;
+    let reply = client.call(send().field("batch", true).body(vec![0; 22 * 200_000])).await;
+    assert!(reply.code == 13 && reply.remark.contains("maxMessageSize"), "{}", reply.remark);
 }
 
 #[tokio::test]

@@ -50,7 +50,8 @@ pub fn assignment(cx: &Context, request: &Command) -> Result {
         let mode = if assignment.pop { "POP" } else { "PULL" };
         let describe = |queue: &BrokerQueue| {
             let id = queue.queue_id.map_or(-1, i64::from);
-            json!({"messageQueue": MessageQueue::new(&queue.broker, &query.topic, id), "mode": mode})
+            let queue = MessageQueue::new(&queue.broker, &query.topic, id);
+            json!({"messageQueue": queue, "mode": mode})
         };
         assignment.queues.iter().map(describe).collect::<Vec<_>>()
     });

@@ -112,7 +112,7 @@ fn send_request(cx: &Context, request: &Command, message: Message) -> Result<Sen
     let batch = request.fields.flag(names.batch);
     let queues = unless_negative(request, names.template_queues)?.unwrap_or(0);
     Ok(SendRequest {
-        messages: if batch { unpack(message)? } else { vec![message] },
+        messages: if batch { unpack(cx, message)? } else { vec![message] },
         batch,
         queue_id: unless_negative(request, names.queue_id)?,
         sender: Some(cx.peer.clone()),
@@ -124,7 +124,13 @@ fn send_request(cx: &Context, request: &Command, message: Message) -> Result<Sen
     })
 }
 
-fn unpack(batch: Message) -> Result<Vec<Message>> {
+fn unpack(cx: &Context, batch: Message) -> Result<Vec<Message>> {
+    // The limit is for the batch as it is encoded, which also bounds the number of its messages.
+    let (size, limit) = (batch.body.len(), cx.broker.inspect(|it| it.settings.max_message_size));
+    if size > limit as usize {
+        let remark = format!("the batch is {size} bytes long, and maxMessageSize is {limit}");
+        return Err(Failure::new(reply::MESSAGE_ILLEGAL, remark));
+    }
     let items = record::decode_batch(&batch.body).map_err(|error| {
         Failure::new(reply::MESSAGE_ILLEGAL, format!("the batch is malformed: {error}"))
     })?;
