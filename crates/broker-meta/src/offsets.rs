@@ -47,6 +47,9 @@ pub struct InFlight {
     pub attempts: u32,
     /// When it comes back, by the broker's clock.
     pub visible_at: Millis,
+    /// The wall time of its first delivery. A revived dead letter has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_popped_at: Option<Millis>,
     /// Tells the current receipt from earlier ones.
     pub receipt: Millis,
     /// The client for which it stays hidden as long as that is connected.

@@ -50,7 +50,7 @@ impl Leniency {
                 "the queue locks of a client are freed when it disconnects, not a minute later"
             }
             Self::PullAwaitsHeartbeat => {
-                "a pull that overtakes its heartbeat waits for it instead of failing"
+                "a pull that overtakes its heartbeat waits for it, or leaves the tags to its client, instead of failing"
             }
             Self::ShortPushPolls => {
                 "a gRPC push consumer's empty poll ends after a second, so that closing it does not take twenty"

@@ -4,6 +4,7 @@ use crate::Name;
 
 /// The template of auto-created topics. A producer borrows its route for a topic that has none.
 pub const DEFAULT_TOPIC: &str = "TBW102";
+pub const DEFAULT_REGION: &str = "DefaultRegion";
 pub const TRACE_TOPIC: &str = "RMQ_SYS_TRACE_TOPIC";
 pub const SCHEDULE_TOPIC: &str = "SCHEDULE_TOPIC_XXXX";
 /// Where a half message goes when its producer never answers the checks.
@@ -84,6 +85,15 @@ pub fn check_topic(topic: &str) -> Result<(), InvalidName> {
 
 pub fn check_group(group: &str) -> Result<(), InvalidName> {
     check("group", group, MAX_GROUP_LEN)
+}
+
+/// Completes "the name must be …".
+pub const BROKER_NAME_RULE: &str = "up to 80 letters, digits and ._- that do not start with a dot";
+
+/// Also for a cluster. Both become parts of topic names, and a broker's names its directory.
+pub fn is_broker_name(name: &str) -> bool {
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    (1..=80).contains(&name.len()) && !name.starts_with('.') && name.chars().all(is_legal)
 }
 
 fn check(kind: &str, name: &str, max_len: usize) -> Result<(), InvalidName> {

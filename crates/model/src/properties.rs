@@ -7,6 +7,8 @@ pub const TAG: &str = "TAGS";
 pub const KEYS: &str = "KEYS";
 pub const UNIQUE_ID: &str = "UNIQ_KEY";
 pub const CLUSTER: &str = "CLUSTER";
+pub const REGION: &str = "MSG_REGION";
+pub const TRACE_ON: &str = "TRACE_ON";
 pub const WAIT: &str = "WAIT";
 pub const MESSAGE_GROUP: &str = "__SHARDINGKEY";
 pub const PRIORITY: &str = "_SYS_MSG_PRIORITY_";
@@ -31,6 +33,7 @@ pub const CHECK_TIMES: &str = "TRANSACTION_CHECK_TIMES";
 
 pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
 pub const ORIGIN_MESSAGE_ID: &str = "ORIGIN_MESSAGE_ID";
+pub const FIRST_POP_TIME: &str = "1ST_POP_TIME";
 pub const POP_RECEIPT: &str = "POP_CK";
 
 const NAME_END: char = '\u{1}';

@@ -28,6 +28,8 @@ impl Hooks for () {}
 pub struct Asker {
     pub language: Language,
     pub connected_for: Duration,
+    /// How long ago this connection was told that the same topic is missing, if it recently was.
+    pub since_last_miss: Option<Duration>,
     /// The groups whose retry topics this connection looked up most recently, oldest first, the
     /// current lookup included.
     pub retry_groups: Vec<Name>,

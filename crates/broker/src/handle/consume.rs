@@ -1,7 +1,7 @@
 //! What consumers ask of a broker, and the comings and goings of all clients.
 
 use minimq_filter::Filter;
-use minimq_model::{Millis, Name};
+use minimq_model::{Millis, Name, StoredMessage, properties};
 use minimq_store::Record;
 
 use super::Broker;
@@ -115,11 +115,13 @@ impl Broker {
                 state.pop(&request, may_wait, now)
             })
             .await?;
-        let (records, redeliveries): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+        let (records, deliveries): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
         let mut messages = Record::load_all(&records)?;
-        for (stored, redeliveries) in messages.iter_mut().zip(redeliveries) {
-            stored.message.reconsume_times =
-                stored.message.reconsume_times.saturating_add(redeliveries);
+        for (StoredMessage { message, .. }, delivery) in messages.iter_mut().zip(deliveries) {
+            message.reconsume_times = message.reconsume_times.saturating_add(delivery.earlier);
+            if let Some(time) = delivery.first_popped_at {
+                message.properties.set_if_absent(properties::FIRST_POP_TIME, time);
+            }
         }
         if !messages.is_empty() && self.duplicates(group, topic) {
             messages.extend_from_within(..);

@@ -197,14 +197,9 @@ impl State {
                 Happening::Skipped,
                 now,
             );
-            if let Some(cursor) =
-                self.live.cursors.get_mut(&(group.clone(), topic.clone(), queue_id))
-            {
-                cursor.next = offset;
-                let is_connected =
-                    cursor.reader.is_some_and(|peer| self.live.sessions.contains_key(&peer));
-                cursor.reset_to = is_connected.then_some(offset);
-            }
+            let key = (group.clone(), topic.clone(), queue_id);
+            let cursor = self.live.cursors.entry(key).or_default();
+            (cursor.next, cursor.reset_to) = (offset, Some(offset));
         }
         self.effects.wakes.push(Wake::Topic(topic.clone()));
         tracing::info!(

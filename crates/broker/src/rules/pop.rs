@@ -66,14 +66,24 @@ impl Popped {
     }
 }
 
-/// A message to read outside the lock, and how often it was delivered before.
-pub(crate) type Chosen = (Record, u32);
+/// A message to read outside the lock.
+pub(crate) type Chosen = (Record, Delivery);
+
+/// One message of a pop.
+pub(crate) struct Delivery {
+    queue_id: u32,
+    offset: u64,
+    /// How often it was delivered before.
+    pub earlier: u32,
+    /// `None` if that is now.
+    pub first_popped_at: Option<Millis>,
+}
 
 /// What one try has chosen so far.
 struct Harvest {
     selection: Selection,
-    /// Queue, offset and earlier deliveries, for each record of the selection.
-    places: Vec<(u32, u64, u32)>,
+    /// One for each record of the selection.
+    places: Vec<Delivery>,
     /// Later than every earlier receipt for these messages.
     receipt: Millis,
 }
@@ -129,8 +139,7 @@ impl State {
         } else {
             self.stats.count_delivered(group, topic, selection.traffic(), now);
         }
-        let messages =
-            selection.records.into_iter().zip(places.iter().map(|place| place.2)).collect();
+        let messages = selection.records.into_iter().zip(places).collect();
         let remaining = readings.iter().map(|reading| self.unread(*reading)).sum();
         Ok(Attempt::Done(Popped { messages, popped_at: receipt, remaining }))
     }
@@ -200,7 +209,8 @@ impl State {
         }
         for &queue in queues {
             // An ordered queue hands out nothing new while older messages are still to come back.
-            let taken = harvest.places.iter().filter(|place| place.0 == queue.queue_id).count();
+            let taken =
+                harvest.places.iter().filter(|place| place.queue_id == queue.queue_id).count();
             if request.ordered && self.in_flight(queue).is_some_and(|set| set.len() > taken) {
                 continue;
             }
@@ -212,7 +222,8 @@ impl State {
                 .get(group, topic, queue_id)
                 .map_or(0, |progress| progress.offset);
             let scan = self.scan(queue, from, &request.filter, &mut harvest.selection, now)?;
-            harvest.places.extend(scan.chosen.iter().map(|offset| (queue_id, *offset, 0)));
+            let first = |offset| Delivery { queue_id, offset, earlier: 0, first_popped_at: None };
+            harvest.places.extend(scan.chosen.iter().copied().map(first));
             if scan.next != from {
                 self.stored.meta.offsets.entry(group, topic, queue_id).offset = scan.next;
             }
@@ -253,11 +264,12 @@ impl State {
             // A pop that is repeated because its reply was lost is no new attempt.
             let is_repeat = entry.visible_at > self.clock.read(now);
             harvest.receipt = harvest.receipt.max(entry.receipt + 1);
-            harvest.places.push((
-                queue.queue_id,
+            harvest.places.push(Delivery {
+                queue_id: queue.queue_id,
                 offset,
-                entry.attempts.saturating_sub(is_repeat.into()),
-            ));
+                earlier: entry.attempts.saturating_sub(is_repeat.into()),
+                first_popped_at: entry.first_popped_at,
+            });
             harvest.selection.push(&slot, record);
             self.history.record(
                 now,
@@ -275,16 +287,19 @@ impl State {
         };
         let entry = InFlight {
             attempts: 0,
+            first_popped_at: Some(harvest.receipt),
             visible_at: self.clock.after(now, span),
             receipt: harvest.receipt,
             holder,
             attempt_id: request.ordered.then(|| request.attempt_id.clone().unwrap_or_default()),
         };
-        for &(queue_id, offset, earlier) in &harvest.places {
+        for &Delivery { queue_id, offset, earlier, first_popped_at } in &harvest.places {
             let progress = self.stored.meta.offsets.entry(&request.group, &request.topic, queue_id);
+            let attempts = earlier.saturating_add(1);
+            let first_popped_at = first_popped_at.or(entry.first_popped_at);
             progress
                 .in_flight
-                .insert(offset, InFlight { attempts: earlier.saturating_add(1), ..entry.clone() });
+                .insert(offset, InFlight { attempts, first_popped_at, ..entry.clone() });
         }
     }
 

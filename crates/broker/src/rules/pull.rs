@@ -16,6 +16,8 @@ const MAX_MESSAGES: u32 = 32;
 const MAX_BYTES: u32 = 256 * 1024;
 /// As long as the pause with which a client answers a failed pull.
 const HEARTBEAT_PATIENCE: Millis = 3_000;
+/// A heartbeat that is on its way at all has usually come by then.
+const HEARTBEAT_DUE: Millis = 200;
 /// Java 4.9 and Go drop a queue whose offset moved, 10 s later, and then wait for a rebalance.
 const REBALANCE_AFTER_MOVE: Millis = 10_500;
 
@@ -24,6 +26,7 @@ pub struct PullRequest {
     pub topic: Name,
     pub queue_id: u32,
     pub offset: i64,
+    /// 0 gives one message: it is what Go's pull consumer asks for by default.
     pub max_messages: u32,
     pub max_bytes: Option<u32>,
     pub filter: PullFilter,
@@ -39,6 +42,8 @@ pub enum PullFilter {
     /// The one that the group's heartbeats gave, which must be at least this version.
     Subscribed {
         version: i64,
+        /// Whether the client checks tags itself, so that giving it too much does no harm.
+        rechecks_tags: bool,
     },
 }
 
@@ -92,22 +97,20 @@ impl State {
         let request = pull.request;
         let PullRequest { group, topic, queue_id, .. } = request;
         self.check_reader(group)?;
-        if request.max_messages == 0 {
-            return Err(
-                Error::InvalidRequest("a pull must ask for at least one message".into()).into()
-            );
-        }
         if !self.awaits_topic(group, topic) {
             self.readable_queues(topic, Some(*queue_id))?;
         }
-        let patience = *pull.started_at.get_or_insert(now) + HEARTBEAT_PATIENCE - now;
+        let waited = now - *pull.started_at.get_or_insert(now);
         let filter = match self.pull_filter(request) {
+            Err(Error::SubscriptionStale { .. }) if self.goes_unfiltered(request, waited) => {
+                Filter::default()
+            }
             Err(Error::SubscriptionMissing { .. } | Error::SubscriptionStale { .. })
                 if may_wait
-                    && patience > 0
+                    && waited < HEARTBEAT_PATIENCE
                     && self.lenient(Leniency::PullAwaitsHeartbeat, group) =>
             {
-                return Ok(Attempt::Wait(Some(patience)));
+                return Ok(Attempt::Wait(Some(HEARTBEAT_DUE)));
             }
             filter => filter?,
         };
@@ -139,6 +142,16 @@ impl State {
         })
     }
 
+    /// Java gives its subscription a new version at each rebalance, and skips the heartbeat that
+    /// says so if another is under way, as it often is at the start. The next comes 30 s later.
+    fn goes_unfiltered(&mut self, request: &PullRequest, waited: Millis) -> bool {
+        let known = self.subscription(&request.group, &request.topic);
+        matches!(request.filter, PullFilter::Subscribed { rechecks_tags: true, .. })
+            && !request.wait.is_zero()
+            && (waited >= HEARTBEAT_DUE || known.is_some_and(|it| it.filter.matches_all()))
+            && self.lenient(Leniency::PullAwaitsHeartbeat, &request.group)
+    }
+
     fn pull_filter(&mut self, request: &PullRequest) -> Result<Filter> {
         let PullRequest { group, topic, .. } = request;
         let broadcasts = self.consumer_group(group).is_some_and(|group| group.broadcast);
@@ -149,7 +162,7 @@ impl State {
             {
                 return Err(Forbidden::Broadcast(group.clone()).into());
             }
-            PullFilter::Subscribed { version } => match self.subscription(group, topic) {
+            PullFilter::Subscribed { version, .. } => match self.subscription(group, topic) {
                 Some(subscription) if subscription.version >= version => {
                     subscription.filter.clone()
                 }

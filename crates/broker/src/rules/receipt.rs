@@ -139,7 +139,7 @@ impl State {
         let entry = InFlight {
             attempts: 0,
             visible_at,
-            first_popped_at: now,
+            first_popped_at: None,
             receipt: now,
             holder: None,
             attempt_id: None,

@@ -16,7 +16,9 @@ use crate::{Error, Forbidden, Leniency, Peer, Result, State, Traffic};
 const MAX_PROPERTIES_LEN: usize = i16::MAX as usize;
 
 /// What the broker adds for information only, and leaves out if a message has no room for it.
-const DISPENSABLE: [&str; 9] = [
+const DISPENSABLE: [&str; 11] = [
+    key::TRACE_ON,
+    key::REGION,
     key::REAL_TOPIC,
     key::REAL_QUEUE_ID,
     key::TIMER_OUT_MS,
@@ -232,6 +234,9 @@ impl State {
             )));
         }
         message.properties.set(key::CLUSTER, &self.cluster);
+        // Consumers trace only the messages that have these two.
+        message.properties.set(key::REGION, names::DEFAULT_REGION);
+        message.properties.set(key::TRACE_ON, true);
         Ok(())
     }
 

@@ -21,7 +21,10 @@ async fn members_with_different_topics_overwrite_each_other() {
     let it = Fixture::new();
     it.join("first", "orders").await;
     it.join("second", "payments").await;
-    let request = PullRequest { filter: PullFilter::Subscribed { version: 1 }, ..it.pull_from(0) };
+    let request = PullRequest {
+        filter: PullFilter::Subscribed { version: 1, rechecks_tags: false },
+        ..it.pull_from(0)
+    };
     assert!(matches!(it.pull(request).await, Err(Error::SubscriptionMissing { .. })));
 }
 

@@ -16,6 +16,8 @@ async fn only_what_is_not_acknowledged_comes_back_even_after_a_restart() {
     let second = it.popped().await;
     assert_eq!(bodies(&second.messages), ["a"]);
     assert_eq!(second.messages[0].message.reconsume_times, 1);
+    let properties = &second.messages[0].message.properties;
+    assert_eq!(properties.parsed(key::FIRST_POP_TIME), Some(first.popped_at));
     assert_eq!(it.ack_one(&first, 0).await, ReceiptStatus::Expired);
     assert_eq!(it.ack_one(&second, 0).await, ReceiptStatus::Valid);
     assert_eq!(it.ack_one(&second, 0).await, ReceiptStatus::Settled);

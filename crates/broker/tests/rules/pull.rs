@@ -68,7 +68,7 @@ async fn a_pull_that_overtakes_its_heartbeat_waits_for_it() {
     let it = Fixture::new();
     it.put("a", &[]);
     let request = PullRequest {
-        filter: PullFilter::Subscribed { version: 1 },
+        filter: PullFilter::Subscribed { version: 1, rechecks_tags: false },
         wait: FOREVER,
         ..it.pull_from(0)
     };
@@ -83,4 +83,37 @@ async fn an_unknown_group_is_refused_when_groups_are_not_created() {
     it.join("c", "orders").await;
     assert_eq!(it.pull(it.pull_from(0)).await.unwrap_err(), Error::GroupNotFound(it.group.clone()));
     assert!(it.inspect(|state| state.consumer_group("billing").is_none()));
+}
+
+#[tokio::test]
+async fn a_pull_for_no_messages_gets_one() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    it.put("b", &[]);
+    let pulled = it.pull(PullRequest { max_messages: 0, ..it.pull_from(0) }).await.unwrap();
+    assert_eq!(bodies(&pulled.messages), ["a"]);
+}
+
+#[tokio::test]
+async fn a_reset_of_an_offline_group_outlives_commits_until_its_next_pull() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    it.ensure_group(&it.group).unwrap();
+    it.reset_offsets(&it.group, &it.topic, None, OffsetTarget::Offset(0)).unwrap();
+    for expected in [0, 1] {
+        it.commit_offset(&it.group, &it.topic, 0, 1).await.unwrap();
+        assert_eq!(it.resume_offset(&it.group, &it.topic, 0, false), Some(expected));
+        assert_eq!(it.pull(it.pull_from(0)).await.unwrap().outcome, PullOutcome::Found);
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_checks_tags_itself_is_served_although_its_heartbeat_never_comes() {
+    for (it, is_served) in [(Fixture::new(), true), (Fixture::strict(), false)] {
+        let _consumer = it.join("c", "orders").await;
+        it.put("a", &[]);
+        let filter = PullFilter::Subscribed { version: i64::MAX, rechecks_tags: true };
+        let pulled = it.pull(PullRequest { filter, wait: FOREVER, ..it.pull_from(0) }).await;
+        assert_eq!(pulled.is_ok(), is_served, "{pulled:?}");
+    }
 }
