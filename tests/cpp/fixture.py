@@ -9,6 +9,7 @@ from rocketmq.client import Message, Producer, PullConsumer, PushConsumer, RecvM
 import admin
 from scenario import Inbox, unique
 
+CLIENT = "C++ (wheel 0.4.4)"
 NAME_SERVER = os.environ["NAMESRV_ADDR"]
 SEND_TIMEOUT_MS = 20_000
 CONSUME_SUCCESS = 0

@@ -10,7 +10,8 @@ from rocketmq.client import SendStatus
 from rocketmq.ffi import MessageModel
 
 import admin
-from fixture import bodies, listen, message, new_topic, producer, publish, pull
+import member
+from fixture import CLIENT, bodies, listen, message, new_topic, producer, publish, pull
 from scenario import Inbox, eventually, expect, refusal, run, scenario, unique
 
 NUMBERS = [str(number) for number in range(16)]
@@ -104,20 +105,45 @@ def a_consumer_started_before_its_topic_exists_gets_the_first_messages() -> None
     expect(sorted(bodies(inbox.take(16))), sorted(NUMBERS))
 
 
+@scenario("push")
+def a_member_takes_back_the_queue_of_a_newcomer_that_dies() -> None:
+    topic, client, newcomer_got = new_topic(queues=2), producer(), member.Deliveries()
+
+    def send_to_both_queues(body: str) -> None:
+        for queue in (0, 1):
+            client.send_orderly(message(topic, f"{body} {queue}"), queue)
+
+    def newcomer_receives() -> bool:
+        send_to_both_queues("probe")
+        return not newcomer_got.is_empty()
+
+    send_to_both_queues("first")
+    inbox = listen(topic, group=topic)
+    inbox.take(2)
+    newcomer = member.start(topic, newcomer_got)
+    eventually(newcomer_receives)
+    newcomer.kill()
+    newcomer.wait()
+    send_to_both_queues("last")
+    missing = {"last 0", "last 1"}
+    while missing:
+        missing.discard(inbox.next().body)
+
+
 @scenario("broadcast")
 def every_member_gets_the_same_message() -> None:
     topic, group, client = new_topic(), unique("cpp-group"), producer()
-    members = [listen(topic, group=group, message_model=MessageModel.BROADCASTING) for _ in "ab"]
+    inboxes = [listen(topic, group=group, message_model=MessageModel.BROADCASTING) for _ in "ab"]
 
     def both_receive() -> bool:
         client.send_sync(message(topic, "probe"))
-        return not any(member.is_empty() for member in members)
+        return not any(inbox.is_empty() for inbox in inboxes)
 
     # Each starts at the end of the queue, at a moment of its own.
     eventually(both_receive)
     client.send_sync(message(topic, "news"))
-    for member in members:
-        while member.next().body != "news":
+    for inbox in inboxes:
+        while inbox.next().body != "news":
             pass
 
 
@@ -185,4 +211,4 @@ def the_broker_relays_a_request_for_running_info() -> None:
 
 
 if __name__ == "__main__":
-    run("C++ (wheel 0.4.4)")
+    run(CLIENT)

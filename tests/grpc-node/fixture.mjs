@@ -14,7 +14,7 @@ import definitions from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/definit
 
 export const { FilterType, TransactionResolution } = definitions;
 
-const CLIENT = 'gRPC Node.js 1.0.8';
+export const CLIENT = 'gRPC Node.js 1.0.8';
 const DEADLINE_MS = 120_000;
 // Longer than any scenario, so that a message comes again only if the scenario asks.
 export const HIDDEN_MS = 600_000;
@@ -125,7 +125,7 @@ export async function listen(topic, { group = unique('node-group'), fails = () =
   const subscriptions = new Map([[ topic, '*' ]]);
   await new PushConsumer({ ...connection, consumerGroup: group, subscriptions, messageListener: { consume } }).startup();
   const take = async count => {
-    while (deliveries.length < count) await pause(20);
+    while (deliveries.length < count) await pause(2);
     return deliveries.splice(0, count);
   };
   return { deliveries, take, bodies: async count => (await take(count)).map(({ body }) => body) };

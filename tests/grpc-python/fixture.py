@@ -26,6 +26,7 @@ if not hasattr(Misc, "_Misc__LOCAL_IP"):
     raise RuntimeError("the SDK no longer caches its address where this fixture sets it")
 Misc._Misc__LOCAL_IP = "127.0.0.1"
 
+CLIENT = "gRPC Python 5.1.2"
 REQUEST_TIMEOUT_SECONDS = 20
 # Longer than any scenario, so that a message comes again only if the scenario asks.
 HIDDEN_SECONDS = 600

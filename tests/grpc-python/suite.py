@@ -7,6 +7,7 @@ from rocketmq.grpc_protocol import FilterType
 
 import admin
 from fixture import (
+    CLIENT,
     HIDDEN_SECONDS,
     Reader,
     bodies,
@@ -231,4 +232,4 @@ def an_ordered_message_that_keeps_failing_makes_way_for_the_next() -> None:
 
 
 if __name__ == "__main__":
-    run("gRPC Python 5.1.2")
+    run(CLIENT)

@@ -4,6 +4,7 @@ Each runs in a forked process: the clients keep their connections in process-wid
 and a crash in native code then fails one scenario only.
 """
 
+import contextlib
 import faulthandler
 import os
 import queue
@@ -17,6 +18,9 @@ from typing import Generic, NamedTuple, TypeVar
 ON_MINIMQ = os.environ["TEST_SERVER"] == "minimq"
 # Long enough for a client on RocketMQ to get round to its 30 and 20 second polls.
 DEADLINE_SECONDS = 90
+# Measurements give a client this long to begin waiting, and give up a wait after that long.
+SETTLE_SECONDS = 3
+PATIENCE_SECONDS = 70
 
 Body = Callable[[], None]
 T = TypeVar("T")
@@ -84,11 +88,11 @@ class Inbox(Generic[T]):
     def next(self) -> T:
         return self.take(1)[0]
 
-    def take(self, count: int) -> list[T]:
+    def take(self, count: int, seconds: float = DEADLINE_SECONDS) -> list[T]:
         taken: list[T] = []
         try:
             while len(taken) < count:
-                taken.append(self._items.get(timeout=DEADLINE_SECONDS))
+                taken.append(self._items.get(timeout=seconds))
         except queue.Empty:
             raise AssertionError(f"expected {count} deliveries, got {taken!r:.500}") from None
         return taken
@@ -135,3 +139,16 @@ def run(client: str) -> None:
         record(running.pop(child), "fail" if status else "pass")
         failed = failed or status != 0
     sys.exit(1 if failed else 0)
+
+
+def report(client: str, measure: str, since: float, inbox: Inbox[T]) -> None:
+    """Prints, for scripts/bench, how long after `since` the inbox got a delivery."""
+    with contextlib.suppress(AssertionError):
+        inbox.take(1, PATIENCE_SECONDS)
+    print(f"{client}\t{measure}\t{(time.monotonic() - since) * 1000:.0f}\tms", flush=True)
+
+
+def run_measures(*measures: Body) -> None:
+    """Runs measurements all at once, and exits."""
+    statuses = [os.waitpid(child, 0)[1] for child in list(map(_fork, measures))]
+    sys.exit(1 if any(statuses) else 0)

@@ -153,3 +153,18 @@ func (inbox Inbox[T]) Take(t *testing.T, count int) []T {
 	}
 	return taken
 }
+
+// Settle gives a client that has just started the time to begin waiting. Only measurements use it.
+func Settle() {
+	time.Sleep(3 * time.Second)
+}
+
+// Report prints, for scripts/bench, how long after `since` the inbox got a delivery.
+// It gives up after 70 seconds and prints that.
+func Report[T any](client Client, measure string, since time.Time, inbox Inbox[T]) {
+	select {
+	case <-inbox:
+	case <-time.After(70 * time.Second):
+	}
+	fmt.Printf("%s\t%s\t%d\tms\n", client, measure, time.Since(since).Milliseconds())
+}
