@@ -4,13 +4,14 @@ use std::any::Any;
 use std::net::SocketAddrV4;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicI32;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use minimq_broker::{Link, Notice, Peer};
 use minimq_model::{Name, StoredMessage};
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{CallError, Command, Connection, Language, Reply, json, record};
 use serde_json::json;
+use tokio::sync::watch;
 
 use crate::bodies::OffsetTable;
 use crate::failure::{Failure, Result};
@@ -27,6 +28,8 @@ pub struct ClientLink {
     pub fingerprint: AtomicI32,
     /// The id under which a Go client awaits replies, which it tells before any heartbeat.
     pub requester_id: OnceLock<Name>,
+    /// When the client was last told to rebalance.
+    pub rebalanced: watch::Sender<Option<Instant>>,
 }
 
 impl ClientLink {
@@ -82,6 +85,7 @@ impl Link for ClientLink {
     fn notify(&self, notice: Notice) {
         let request = match notice {
             Notice::Rebalance { group } => {
+                self.rebalanced.send_replace(Some(Instant::now()));
                 Command::new(request::NOTIFY_CONSUMER_IDS_CHANGED).field("consumerGroup", group)
             }
             Notice::CheckTransaction(half) => self.check_transaction(half),

@@ -50,6 +50,7 @@ impl Session<'_> {
             store_host: self.store_host,
             fingerprint: Default::default(),
             requester_id: OnceLock::new(),
+            rebalanced: Default::default(),
         });
         let peer = Peer {
             id: broker.new_peer_id(),

@@ -193,6 +193,31 @@ async fn each_consumer_is_told_of_a_reset_in_the_form_that_it_reads() {
 }
 
 #[tokio::test]
+async fn a_held_cpp_pull_is_answered_before_a_rebalance_notice() {
+    let brokers = cluster(true);
+    let (mut consumer, mut newcomer) =
+        (Client::connect(&brokers).await, Client::connect(&brokers).await);
+    consumer.ok(send()).await;
+    let pull = Command { language: Language::Cpp, ..Command::new(PULL_MESSAGE) }
+        .field("consumerGroup", "g")
+        .field("topic", "t")
+        .field("queueId", 0)
+        .field("queueOffset", 1)
+        .field("maxMsgNums", 1)
+        .field("sysFlag", 6)
+        .field("suspendTimeoutMillis", 600_000);
+    newcomer.ok(heartbeat(json!({}))).await;
+    consumer.send(pull).await;
+    // Its own joining is the first change that the consumer is told of.
+    consumer.send(heartbeat(json!({}))).await;
+    let mut codes = Vec::new();
+    while codes.last() != Some(&NOTIFY_CONSUMER_IDS_CHANGED) {
+        codes.push(consumer.read().await.unwrap().code);
+    }
+    assert!(codes.contains(&19), "{codes:?}");
+}
+
+#[tokio::test]
 async fn a_go_requester_gets_its_reply_before_any_heartbeat_unless_the_broker_is_strict() {
     for (strict, code) in [(false, 0), (true, 1)] {
         let brokers = cluster(strict);

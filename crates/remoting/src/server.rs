@@ -95,7 +95,13 @@ async fn exchange<F: Future<Output = Reply> + Unpin>(
             },
             written = output.write(), if output.is_pending() => written?,
             Some(reply) = held.next_reply() => output.push_reply(reply)?,
-            frames = connection.take_unsent(), if has_room => output.push_frames(&frames),
+            frames = connection.take_unsent(), if has_room => {
+                // A handler may end a held request so that its reply gets there first.
+                while let Some(reply) = held.next_reply().now_or_never().flatten() {
+                    output.push_reply(reply)?;
+                }
+                output.push_frames(&frames);
+            }
             () = &mut closed => return Ok(()),
         }
     }

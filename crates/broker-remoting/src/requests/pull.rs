@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use minimq_broker::{PullFilter, PullOutcome, PullRequest, TopicQueue};
+use minimq_broker::{PullFilter, PullOutcome, PullRequest, Pulled, TopicQueue};
 use minimq_model::Name;
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Language, Reply, record};
@@ -20,8 +20,15 @@ const HAS_SUBSCRIPTION: i32 = 4;
 
 const MASTER: i32 = 0;
 
+/// For so long after a notice, a C++ client may be dropping queues, and its pulls are held briefly.
+const REBALANCING: Duration = Duration::from_secs(3);
+const BRIEF_WAIT: Duration = Duration::from_millis(50);
+
 pub async fn pull(cx: &Context<'_>, request: &Command) -> Result {
-    let pulled = cx.broker.pull(pull_request(cx, request)?).await?;
+    let pulled = match request.language {
+        Language::Cpp => pull_around_rebalances(cx, request).await?,
+        _ => cx.broker.pull(pull_request(cx, request)?).await?,
+    };
     let reply = match pulled.outcome {
         PullOutcome::Found => Reply::ok().body(record::encode_all(&pulled.messages, cx.store_host)),
         PullOutcome::NoMatch => {
@@ -36,6 +43,23 @@ pub async fn pull(cx: &Context<'_>, request: &Command) -> Result {
         .field("minOffset", pulled.range.min)
         .field("maxOffset", pulled.range.max)
         .field("suggestWhichBrokerId", MASTER))
+}
+
+/// Leaves no pull held across a rebalance. A C++ client that gets a queue back waits for its old
+/// pull on a thread that also handles replies, and hangs for good once notices fill those threads.
+async fn pull_around_rebalances(cx: &Context<'_>, request: &Command) -> Result<Pulled> {
+    let mut pull = pull_request(cx, request)?;
+    let mut rebalanced = cx.link.rebalanced.subscribe();
+    if rebalanced.borrow().is_some_and(|at| at.elapsed() < REBALANCING) {
+        pull.wait = pull.wait.min(BRIEF_WAIT);
+    }
+    tokio::select! {
+        biased;
+        pulled = cx.broker.pull(pull) => return Ok(pulled?),
+        _ = rebalanced.changed() => {}
+    }
+    let at_once = PullRequest { wait: Duration::ZERO, commit: None, ..pull_request(cx, request)? };
+    Ok(cx.broker.pull(at_once).await?)
 }
 
 fn pull_request(cx: &Context, request: &Command) -> Result<PullRequest> {
