@@ -1,0 +1,3 @@
+module minimq.dev/minimqtest
+
+go 1.24

@@ -1,0 +1,121 @@
+// Package minimqtest starts minimq, a stand-in for Apache RocketMQ, for a test, and controls it.
+//
+//	mq := minimqtest.Start(t)
+//	startBilling(mq.NamesrvAddr)
+//	mq.Send(minimqtest.NewMessage{Topic: "orders", Body: []byte("order 42")})
+//	mq.Wait(minimqtest.Wait{For: minimqtest.Consumed, Group: "billing"})
+//
+// A control that fails ends the test, so call them from the test's goroutine.
+package minimqtest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+const startTimeout = time.Minute
+
+// An Option changes how a cluster is started or reached.
+type Option func(*options)
+
+type options struct {
+	flags []string
+	token string
+}
+
+// Flags passes flags to `minimq up`, as in Flags("--brokers", "2").
+func Flags(flags ...string) Option {
+	return func(o *options) { o.flags = append(o.flags, flags...) }
+}
+
+// Token sets the API's bearer token. The default is $MINIMQ_TOKEN.
+func Token(token string) Option {
+	return func(o *options) { o.token = token }
+}
+
+func collect(given []Option) options {
+	all := options{token: os.Getenv("MINIMQ_TOKEN")}
+	for _, apply := range given {
+		apply(&all)
+	}
+	return all
+}
+
+// Start starts a cluster in memory and on free ports, and stops it when the test ends.
+// If the test has failed by then, it logs what happened on the cluster.
+func Start(t testing.TB, options ...Option) *Cluster {
+	t.Helper()
+	ready, err := launch(t, collect(options))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Connect(t, ready.HTTP, Token(ready.Token))
+}
+
+func findBinary() (string, error) {
+	if binary := os.Getenv("MINIMQ_BIN"); binary != "" {
+		return binary, nil
+	}
+	if binary, err := exec.LookPath("minimq"); err == nil {
+		return binary, nil
+	}
+	return "", errors.New("minimq is not installed: run `cargo install --path crates/minimq-cli` " +
+		"in a checkout of minimq, or set MINIMQ_BIN")
+}
+
+// readiness is what the cluster writes to its ready file.
+type readiness struct{ HTTP, Token string }
+
+func launch(t testing.TB, options options) (ready readiness, err error) {
+	binary, err := findBinary()
+	if err != nil {
+		return ready, err
+	}
+	readyFile := filepath.Join(t.TempDir(), "ready.json")
+	flags := []string{"up", "--ephemeral", "--free-ports", "--exit-with-stdin", "--ready-file", readyFile}
+	command := exec.Command(binary, append(flags, options.flags...)...)
+	if options.token != "" {
+		command.Env = append(os.Environ(), "MINIMQ_TOKEN="+options.token)
+	}
+	var log bytes.Buffer
+	command.Stderr = &log
+	// The cluster stops when this closes, and so never outlives the test process.
+	lifeline, err := command.StdinPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return ready, fmt.Errorf("cannot run %s: %w", binary, err)
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = command.Wait()
+		close(exited)
+	}()
+	t.Cleanup(func() {
+		_ = lifeline.Close()
+		<-exited
+	})
+
+	deadline := time.After(startTimeout)
+	for {
+		if content, err := os.ReadFile(readyFile); err == nil {
+			err = json.Unmarshal(content, &ready)
+			return ready, err
+		}
+		select {
+		case <-exited:
+			return ready, fmt.Errorf("minimq did not start:\n%s", &log)
+		case <-deadline:
+			_ = command.Process.Kill()
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+}

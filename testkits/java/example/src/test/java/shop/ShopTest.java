@@ -1,0 +1,72 @@
+package shop;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.minimq.Fault;
+import dev.minimq.Message;
+import dev.minimq.Minimq;
+import dev.minimq.NewMessage;
+import dev.minimq.Wait;
+import dev.minimq.spring.AutoConfigureMinimq;
+import java.time.Duration;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.springframework.beans.factory.annotation.Autowired;
+import org.springframework.boot.test.context.SpringBootTest;
+
+/** One context, with one running listener, serves all these tests. */
+@SpringBootTest
+@AutoConfigureMinimq(topics = "orders", flags = {"--brokers", "2"})
+class ShopTest {
+    private static final Wait BILLED = Wait.consumed("billing").timeout(Duration.ofMinutes(1));
+
+    @Autowired Minimq minimq;
+    @Autowired Shop shop;
+    @Autowired Billing billing;
+
+    @BeforeEach
+    void forgetEarlierBills() {
+        billing.billed.clear();
+    }
+
+    @Test
+    void anOrderIsBilled() {
+        shop.placeOrder("order 1");
+
+        minimq.await(BILLED);
+        assertThat(billing.billed).containsExactly("order 1");
+        assertThat(minimq.messages("orders")).extracting(Message::text).containsExactly("order 1");
+    }
+
+    @Test
+    void aDelayedOrderIsBilled() {
+        minimq.send(new NewMessage("orders", "order 2").delay(Duration.ofHours(2)));
+
+        minimq.advance(Duration.ofHours(2));
+
+        assertThat(minimq.await(BILLED)).extracting(Message::text).containsExactly("order 2");
+        assertThat(billing.billed).containsExactly("order 2");
+    }
+
+    @Test
+    void nonsenseBecomesADeadLetter() {
+        shop.placeOrder("nonsense");
+
+        minimq.advanceUntil(Wait.deadLettered("billing"));
+
+        assertThat(minimq.deadLetters("billing")).extracting(Message::text).containsExactly("nonsense");
+        assertThat(billing.billed).isEmpty();
+    }
+
+    @Test
+    void ordersAvoidABrokerWhoseDiskIsFull() {
+        minimq.inject(new Fault(Fault.On.SEND, Fault.Kind.DISK_FULL).broker("broker-a"));
+
+        for (int number = 0; number < 8; number++) {
+            shop.placeOrder("order " + number);
+        }
+
+        minimq.await(Wait.drained("billing").timeout(Duration.ofMinutes(1)));
+        assertThat(minimq.messages("orders")).hasSize(8).extracting(Message::broker).containsOnly("broker-b");
+    }
+}

@@ -1,0 +1,27 @@
+package dev.minimq.spring;
+
+import java.lang.annotation.Documented;
+import java.lang.annotation.ElementType;
+import java.lang.annotation.Inherited;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.lang.annotation.Target;
+
+/**
+ * Gives a Spring test's context a cluster, points the RocketMQ starters at it, and resets it before
+ * each test. The cluster is a {@link dev.minimq.Minimq} bean, and lives as long as the context.
+ */
+@Documented
+@Inherited
+@Retention(RetentionPolicy.RUNTIME)
+@Target(ElementType.TYPE)
+public @interface AutoConfigureMinimq {
+    /** Topics to seed before any listener starts. */
+    String[] topics() default {};
+
+    /** Flags of {@code minimq up}, such as {@code {"--brokers", "2"}}. */
+    String[] flags() default {};
+
+    /** Turn this off for tests that run at the same time, or that build on each other. */
+    boolean reset() default true;
+}

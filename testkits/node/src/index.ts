@@ -1,0 +1,2 @@
+export { Minimq, type StartOptions } from './minimq.js';
+export * from './model.js';

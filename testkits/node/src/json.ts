@@ -1,0 +1,43 @@
+// Between the kit's types and the API's JSON.
+
+import { Buffer } from 'node:buffer';
+
+import type { Duration, Message, NewMessage, Seed, Wait } from './model.js';
+
+export type MessageJson = Omit<Message, 'body'> & { body: string | { base64: string } };
+
+export const duration = (value?: Duration) =>
+  typeof value === 'number' ? `${Math.round(value)}ms` : value;
+
+export const wait = (given: Wait) => ({ ...given, timeout: duration(given.timeout) });
+
+export function newMessage({ body, delay, messageGroup, ...rest }: NewMessage): object {
+  return {
+    ...rest,
+    body: { base64: Buffer.from(body).toString('base64') },
+    delay: duration(delay),
+    message_group: messageGroup,
+  };
+}
+
+export function seed({ topics = [], groups = [], messages = [], ...rest }: Seed): object {
+  return {
+    // So that the server names a misspelt field.
+    ...rest,
+    topics: topics.map(topic => (typeof topic === 'string' ? { name: topic } : topic)),
+    groups: groups.map(group => {
+      if (typeof group === 'string') return { name: group };
+      const { maxRetries, ...others } = group;
+      return { ...others, max_retries: maxRetries };
+    }),
+    messages: messages.map(newMessage),
+  };
+}
+
+export function message(json: object): Message {
+  const camelCase = (name: string) => name.replace(/_(.)/g, (_, next) => next.toUpperCase());
+  const entries = Object.entries(json).map(([name, value]) => [camelCase(name), value]);
+  const { body, ...rest } = Object.fromEntries(entries) as MessageJson;
+  const bytes = typeof body === 'string' ? Buffer.from(body) : Buffer.from(body.base64, 'base64');
+  return { ...rest, body: bytes, text: bytes.toString() };
+}
