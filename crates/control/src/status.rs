@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use minimq_broker::{Broker, Meter, Protocol, Session, State};
-use minimq_model::{Millis, Name, names, wall_clock};
+use minimq_model::{Millis, Name, dialable, names, wall_clock};
 
 use crate::error::{invalid, millis};
 use crate::topics::is_application_topic;
@@ -35,9 +35,9 @@ impl Control {
             cluster: state.cluster.to_string(),
             strict: state.strict,
             started_at: state.started_at,
-            namesrv: addresses.namesrv.map(|address| address.to_string()),
-            grpc: addresses.grpc.map(|address| address.to_string()),
-            http: addresses.http.map(|address| format!("http://{address}")),
+            namesrv: addresses.namesrv.map(|address| dialable(address).to_string()),
+            grpc: addresses.grpc.map(|address| dialable(address).to_string()),
+            http: addresses.http.map(|address| format!("http://{}", dialable(address))),
             brokers: statuses,
             clock: Clock {
                 now: wall_clock(),
@@ -142,7 +142,7 @@ fn describe_broker(broker: &Broker, address: Option<&SocketAddr>) -> BrokerStatu
     let running = broker.is_running();
     broker.inspect(|state| BrokerStatus {
         name: state.name.to_string(),
-        address: address.map(SocketAddr::to_string),
+        address: address.map(|address| dialable(*address).to_string()),
         running,
         on_disk: state.log().on_disk(),
         bytes: state.log().bytes(),

@@ -1,7 +1,9 @@
 //! The `minimq` command: a thin shell over the library's `Cluster`.
 
+mod banner;
 mod client;
 mod commands;
+mod config;
 mod logging;
 mod output;
 mod ready_file;
@@ -24,6 +26,10 @@ struct Cli {
 enum Command {
     Up(up::Up),
     Run(run::Run),
+    Init(config::Init),
+    /// Check a minimq.toml or a broker.conf
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
     #[command(flatten)]
     Client(commands::ClientCommand),
     /// Print a shell's completion script
@@ -43,6 +49,8 @@ async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Up(up) => up.run().await,
         Command::Run(run) => run.run().await,
+        Command::Init(init) => init.run(),
+        Command::Config(command) => command.run().await,
         Command::Client(command) => command.run().await,
         Command::Completions { shell } => completions(shell),
     };

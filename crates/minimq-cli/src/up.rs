@@ -5,59 +5,38 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ArgAction, Args};
-use minimq::{Cluster, ClusterBuilder, Port, StartError};
+use minimq::{Cluster, ClusterBuilder, Port, Seed, StartError};
+use minimq_config::{ClusterOptions, Config, Options};
+use tracing::subscriber::NoSubscriber;
 
 use crate::ready_file::ReadyFile;
-use crate::{Failure, logging};
+use crate::{Failure, banner, logging};
 
 /// Start a name server and a broker, and run until Ctrl-C
 #[derive(Args)]
+#[command(after_help = "A flag beats its variable (MINIMQ_DATA_DIR for --data-dir), \
+                        which beats its key in minimq.toml (data_dir).")]
 pub struct Up {
-    /// Where topics, groups, offsets and messages are kept
-    #[arg(long, value_name = "DIR", default_value = ".minimq")]
-    data_dir: PathBuf,
-    /// Keep everything in memory, and touch no disk
-    #[arg(long, conflicts_with = "data_dir")]
-    ephemeral: bool,
-    /// Pick a free port wherever none is given
+    #[command(flatten)]
+    options: Options,
+    /// Stop when standard input closes, and so with the process that holds its other end
     #[arg(long)]
-    free_ports: bool,
-    /// [default: 9876]
-    #[arg(long, value_name = "PORT")]
-    namesrv_port: Option<u16>,
-    /// Also takes this minus 2, for the VIP channel; each further broker is 10 higher [default: 10911]
-    #[arg(long, value_name = "PORT")]
-    broker_port: Option<u16>,
-    /// [default: 8081]
-    #[arg(long, value_name = "PORT")]
-    grpc_port: Option<u16>,
-    /// [default: 9877]
-    #[arg(long, value_name = "PORT")]
-    http_port: Option<u16>,
-    /// Write the addresses to this JSON file once routes are served
-    #[arg(long, value_name = "FILE")]
-    ready_file: Option<PathBuf>,
-    /// How many brokers to run: broker-a, broker-b, …
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    brokers: usize,
-    /// Turn off every leniency, so that what would fail on RocketMQ fails here
-    #[arg(long)]
-    strict: bool,
-    /// Make delays and retries pass this many times faster
-    #[arg(long, value_name = "FACTOR", default_value_t = 1)]
-    time_scale: u32,
-    /// A setting by its broker.conf key; may be repeated
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
-    settings: Vec<(String, String)>,
-    /// Also register with this name server; may be repeated
-    #[arg(long, value_name = "HOST:PORT", value_delimiter = ';')]
-    register_with: Vec<String>,
-    /// A PEM certificate chain for TLS, instead of a self-signed one
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// The PEM key of that certificate
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    exit_with_stdin: bool,
+    #[command(flatten)]
+    verbosity: Verbosity,
+}
+
+// The flags of a command whose cluster is in memory, on free ports.
+#[derive(Args)]
+pub struct ClusterFlags {
+    #[command(flatten)]
+    options: ClusterOptions,
+    #[command(flatten)]
+    verbosity: Verbosity,
+}
+
+#[derive(Args)]
+struct Verbosity {
     /// Log more; twice for still more
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
@@ -65,58 +44,131 @@ pub struct Up {
 
 impl Up {
     pub async fn run(self) -> Result<ExitCode, Failure> {
-        logging::start(self.verbose);
         // Before anything says "ready", or a prompt signal would skip the clean stop.
         let stop = stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
-        let cluster = self.builder().start().await.map_err(with_fix)?;
+        let config = load(self.options, &self.verbosity)?;
+        let cluster = start(&config).await?;
         let write_ready_file = |path: &PathBuf| {
             ReadyFile::write(path.clone(), &cluster).map_err(|error| {
                 format!("cannot write {}: {error}; choose another --ready-file", path.display())
             })
         };
-        let _ready_file = self.ready_file.as_ref().map(write_ready_file).transpose()?;
+        let options = &config.options;
+        let running_file = options.storage().map(|dir| dir.join(crate::client::RUNNING_FILE));
+        let _running_file = running_file.as_ref().map(write_ready_file).transpose()?;
+        let _ready_file = options.ready_file.as_ref().map(write_ready_file).transpose()?;
         // Nobody may be reading, and that is no reason to stop.
-        let _ = io::stdout().write_all(banner(&cluster, self.data_dir()).as_bytes());
-        stop.await;
+        let _ = io::stdout().write_all(banner::of(&cluster, &config).as_bytes());
+        tokio::select! {
+            () = stop => {}
+            () = stdin_closed(), if self.exit_with_stdin => {}
+        }
         tracing::info!("stopping");
         Ok(ExitCode::SUCCESS)
     }
+}
 
-    fn data_dir(&self) -> Option<&Path> {
-        (!self.ephemeral).then_some(&self.data_dir)
-    }
-
-    fn builder(&self) -> ClusterBuilder {
-        let port =
-            |given: Option<u16>, usual| given.unwrap_or(if self.free_ports { 0 } else { usual });
-        let mut builder = Cluster::builder()
-            .namesrv_port(port(self.namesrv_port, 9876))
-            .broker_port(port(self.broker_port, 10911))
-            .grpc_port(port(self.grpc_port, 8081))
-            .http_port(port(self.http_port, 9877))
-            .brokers(self.brokers)
-            .strict(self.strict)
-            .time_scale(self.time_scale);
-        if let Some(dir) = self.data_dir() {
-            builder = builder.data_dir(dir);
-        }
-        if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
-            builder = builder.tls(certificate, key);
-        }
-        builder =
-            self.settings.iter().fold(builder, |builder, (key, value)| builder.set(key, value));
-        self.register_with.iter().fold(builder, ClusterBuilder::register_with)
+impl ClusterFlags {
+    /// Without a `data_dir`, the cluster is in memory.
+    pub async fn start(
+        &self,
+        free_ports: bool,
+        data_dir: Option<&Path>,
+    ) -> Result<Cluster, Failure> {
+        let flags = Options {
+            free_ports: Some(free_ports),
+            ephemeral: Some(data_dir.is_none()),
+            data_dir: data_dir.map(PathBuf::from),
+            ..throwaway(self.options.clone())
+        };
+        start(&load(flags, &self.verbosity)?).await
     }
 }
 
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    Ok((key.trim().into(), value.into()))
+/// In memory and on free ports.
+fn throwaway(cluster: ClusterOptions) -> Options {
+    Options { ephemeral: Some(true), free_ports: Some(true), cluster, ..Options::default() }
+}
+
+fn load(flags: Options, verbosity: &Verbosity) -> Result<Config, Failure> {
+    logging::start(verbosity.verbose);
+    let config = Config::load(flags)?;
+    for warning in &config.warnings {
+        tracing::warn!("{warning}");
+    }
+    Ok(config)
+}
+
+/// Tries a config on a cluster that is in memory and on free loopback ports, whatever the config
+/// says. Only a cluster can tell whether it takes a seed.
+pub async fn rehearse(config: &Config) -> Result<(), Failure> {
+    let ClusterOptions { settings, brokers, strict, .. } = config.options.cluster.clone();
+    let options = throwaway(ClusterOptions { settings, brokers, strict, ..Default::default() });
+    let _silence = tracing::subscriber::set_default(NoSubscriber::new());
+    start_as(&options, config).await.map(drop)
+}
+
+async fn start(config: &Config) -> Result<Cluster, Failure> {
+    let is_first_start = config.options.storage().is_some_and(|dir| !dir.exists());
+    if is_first_start && config.seed != Seed::default() {
+        // So that a mistake leaves no directory behind. Existing data takes a seed whole or not at all.
+        rehearse(config).await?;
+    }
+    start_as(&config.options, config).await
+}
+
+async fn start_as(options: &Options, config: &Config) -> Result<Cluster, Failure> {
+    let seed = config.seed.clone();
+    let mut builder = builder(options);
+    builder = seed.topics.into_iter().fold(builder, ClusterBuilder::topic);
+    builder = seed.groups.into_iter().fold(builder, ClusterBuilder::group);
+    builder = seed.messages.into_iter().fold(builder, ClusterBuilder::message);
+    builder.start().await.map_err(|error| config.locate(&with_fix(error)))
+}
+
+fn builder(options: &Options) -> ClusterBuilder {
+    let free_ports = options.free_ports == Some(true);
+    let port = |given: Option<u16>, usual| given.unwrap_or(if free_ports { 0 } else { usual });
+    let cluster = options.cluster.clone();
+    let mut builder = Cluster::builder()
+        .namesrv_port(port(cluster.namesrv_port, 9876))
+        .broker_port(port(cluster.broker_port, 10911))
+        .grpc_port(port(cluster.grpc_port, 8081))
+        .http_port(port(cluster.http_port, 9877))
+        .brokers(cluster.brokers.unwrap_or(1).into())
+        .strict(cluster.strict == Some(true))
+        .time_scale(cluster.time_scale.unwrap_or(1));
+    if let Some(dir) = options.storage() {
+        builder = builder.data_dir(dir);
+    }
+    if let Some(address) = cluster.bind {
+        builder = builder.bind(address);
+    }
+    if let Some(address) = cluster.advertise {
+        builder = builder.advertise(address.to_string());
+    }
+    for it in cluster.listener {
+        builder = builder.listener(it.namesrv_port, it.broker_port, it.advertise.to_string());
+    }
+    if let Some(token) = cluster.token {
+        builder = builder.http_token(token);
+    }
+    if let (Some(certificate), Some(key)) = (cluster.tls_cert, cluster.tls_key) {
+        builder = builder.tls(certificate, key);
+    }
+    for (key, value) in cluster.settings {
+        builder = builder.set(key, value);
+    }
+    builder = cluster.allow_host.into_iter().fold(builder, ClusterBuilder::http_host);
+    cluster.register_with.into_iter().fold(builder, ClusterBuilder::register_with)
 }
 
 /// Adds the flag that fixes it.
 fn with_fix(error: StartError) -> Failure {
     let flag = match &error {
+        StartError::Listen { cause, .. } if cause.kind() == io::ErrorKind::AddrNotAvailable => {
+            "--bind"
+        }
         StartError::Listen { port: Port::NameServer, .. } => "--namesrv-port or --free-ports",
         StartError::Listen { port: Port::Broker, .. } => "--broker-port or --free-ports",
         StartError::Listen { port: Port::Grpc, .. } => "--grpc-port or --free-ports",
@@ -127,22 +179,11 @@ fn with_fix(error: StartError) -> Failure {
     format!("{error}; choose another with {flag}")
 }
 
-fn banner(cluster: &Cluster, data_dir: Option<&Path>) -> String {
-    let (version, namesrv) = (env!("CARGO_PKG_VERSION"), cluster.namesrv_addr());
-    let brokers: String =
-        cluster.broker_addrs().map(|(name, address)| format!("  {name:<13}{address}\n")).collect();
-    let data = data_dir.map_or("in memory".into(), Path::to_string_lossy);
-    format!(
-        "minimq {version} is ready\n\n  \
-         name server  {namesrv}\n{brokers}  \
-         gRPC         {grpc}\n  \
-         HTTP         http://{http}\n  \
-         data         {data}\n\n  \
-         export NAMESRV_ADDR={namesrv}\n  \
-         producer.setNamesrvAddr(\"{namesrv}\");\n\n",
-        grpc = cluster.grpc_addr(),
-        http = cluster.http_addr(),
-    )
+async fn stdin_closed() {
+    let (closed, on_close) = tokio::sync::oneshot::channel();
+    // A thread of its own: the runtime would wait for a blocked read before it let us exit.
+    std::thread::spawn(move || closed.send(io::copy(&mut io::stdin(), &mut io::sink())));
+    let _ = on_close.await;
 }
 
 #[cfg(unix)]

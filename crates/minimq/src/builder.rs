@@ -1,12 +1,14 @@
 //! What can be chosen before a cluster starts.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
-use minimq_model::Settings;
+use minimq_model::settings::NAME_KEYS;
+use minimq_model::{Advertised, Settings, names};
 use minimq_namesrv::NameServer;
 
 use crate::http::HttpOptions;
-use crate::ports::Ports;
+use crate::ports::{Ports, broker_port};
 use crate::{Cluster, Group, NewMessage, Seed, StartError, Topic};
 
 /// `broker-a` to `broker-z`.
@@ -19,7 +21,11 @@ const MAX_BROKERS: usize = 26;
 pub struct ClusterBuilder {
     pub(crate) brokers: usize,
     pub(crate) data_dir: Option<PathBuf>,
+    pub(crate) bind: IpAddr,
     pub(crate) ports: Ports,
+    advertise: Option<String>,
+    /// Each with what it advertises.
+    further_listeners: Vec<(Ports, String)>,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) strict: bool,
     pub(crate) time_scale: u32,
@@ -34,7 +40,10 @@ impl ClusterBuilder {
         Self {
             brokers: 1,
             data_dir: None,
+            bind: Ipv4Addr::LOCALHOST.into(),
             ports: Ports::default(),
+            advertise: None,
+            further_listeners: Vec::new(),
             settings: Vec::new(),
             strict: false,
             time_scale: 1,
@@ -77,6 +86,28 @@ impl ClusterBuilder {
 
     pub fn http_port(mut self, port: u16) -> Self {
         self.ports.http = port;
+        self
+    }
+
+    /// Listens on this address, and not on 127.0.0.1. Off loopback the HTTP API asks for a token,
+    /// which [`Cluster::http_token`] tells.
+    pub fn bind(mut self, address: impl Into<IpAddr>) -> Self {
+        self.bind = address.into();
+        self
+    }
+
+    /// The `HOST` or `HOST:PORT` that routes name for the first broker, and with a port 10 higher
+    /// for each further one. By default they name the address that their asker connected to.
+    pub fn advertise(mut self, address: impl Into<String>) -> Self {
+        self.advertise = Some(address.into());
+        self
+    }
+
+    /// Also listens on these ports, for clients that need another address
+    /// [advertised](Self::advertise) than the rest.
+    pub fn listener(mut self, namesrv: u16, broker: u16, advertise: impl Into<String>) -> Self {
+        let ports = Ports { namesrv, broker, ..Ports::default() };
+        self.further_listeners.push((ports, advertise.into()));
         self
     }
 
@@ -177,14 +208,66 @@ impl ClusterBuilder {
                 "the name server to register with must be HOST:PORT, not {address:?}"
             ));
         }
+        self.check_names().and(self.check_addresses()).or_else(refuse)?;
         let mut settings = Settings::default();
         self.broker_settings()
             .try_for_each(|(key, value)| settings.set(key, value))
             .or_else(|error| refuse(error.to_string()))
     }
 
+    fn check_names(&self) -> Result<(), String> {
+        for key in NAME_KEYS.map(|key| key.name) {
+            if let Some(name) = self.setting(key).filter(|name| !names::is_broker_name(name)) {
+                return Err(format!("{key} must be {}, not {name:?}", names::BROKER_NAME_RULE));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_addresses(&self) -> Result<(), String> {
+        let (advertised, further) = (self.advertised()?, self.further_listeners()?);
+        if self.brokers > 1 && self.setting("listenPort").is_some() {
+            return Err("listenPort would give every broker one address; advertise a port".into());
+        }
+        let all = advertised.iter().chain(further.iter().map(|(_, advertised)| advertised));
+        let lacks_room = |port: &u16| broker_port(*port, self.brokers - 1).is_none();
+        if let Some(port) = all.filter_map(|it| it.port).find(lacks_room) {
+            return Err(format!("the advertised port {port} leaves no room for every broker"));
+        }
+        let has_host = advertised.is_some() || self.setting("brokerIP1").is_some();
+        if self.bind.is_unspecified() && !has_host && !self.outside_name_servers.is_empty() {
+            return Err(format!(
+                "an outside name server cannot hand out {}; advertise this machine's address",
+                self.bind
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn advertised(&self) -> Result<Option<Advertised>, String> {
+        self.advertise.as_deref().map(str::parse).transpose()
+    }
+
+    pub(crate) fn further_listeners(&self) -> Result<Vec<(Ports, Advertised)>, String> {
+        self.further_listeners.iter().map(|(ports, text)| Ok((*ports, text.parse()?))).collect()
+    }
+
+    pub(crate) fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.iter().rfind(|(given, _)| given == key).map(|(_, value)| value.trim())
+    }
+
+    pub(crate) fn broker_names(&self) -> Vec<String> {
+        let first = self.setting("brokerName").unwrap_or("broker-a");
+        let further = ('b'..='z').chain(['a']).map(|letter| format!("broker-{letter}"));
+        // Some file systems would keep two names that differ in case in one directory.
+        let further = further.filter(|name| !name.eq_ignore_ascii_case(first));
+        [first.into()].into_iter().chain(further).take(self.brokers).collect()
+    }
+
     pub(crate) fn broker_settings(&self) -> impl Iterator<Item = &(String, String)> {
-        self.settings.iter().filter(|(key, _)| !NameServer::CONFIG_KEYS.contains(&key.as_str()))
+        let mut others = NAME_KEYS.map(|key| key.name).to_vec();
+        others.extend(NameServer::CONFIG_KEYS);
+        self.settings.iter().filter(move |(key, _)| !others.contains(&key.as_str()))
     }
 
     pub(crate) fn namesrv_settings(&self) -> impl Iterator<Item = &(String, String)> {

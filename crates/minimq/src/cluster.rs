@@ -1,16 +1,18 @@
 //! Wiring: brokers, name server and listeners, on one runtime.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::ops::Deref;
 
 use minimq_broker::{Broker, BrokerOptions, Brokers, Faults};
+use minimq_model::dialable;
 use minimq_namesrv::NameServer;
 use minimq_net::{Acceptor, Tls};
 use tokio::sync::watch;
 
+use crate::advertising::Advertising;
 use crate::data_dir::DataDir;
-use crate::http::HttpService;
+use crate::http::{HttpOptions, HttpService, random_token};
 use crate::listener::{Addresses, Listener};
 use crate::registration::{register_in_process, register_outside};
 use crate::runtime::OwnRuntime;
@@ -25,6 +27,7 @@ pub struct Cluster {
     brokers: Brokers,
     addresses: Addresses,
     control: Control,
+    http_token: Option<String>,
     /// Last, so that the lock is held until the brokers have closed their files.
     _data_dir: Option<DataDir>,
 }
@@ -36,17 +39,22 @@ impl Cluster {
 
     /// What Remoting clients and `mqadmin` take as their name server address.
     pub fn namesrv_addr(&self) -> SocketAddr {
-        self.addresses.namesrv
+        dialable(self.addresses.namesrv)
     }
 
     /// What the 5.x SDKs take as their endpoint.
     pub fn grpc_addr(&self) -> SocketAddr {
-        self.addresses.grpc
+        dialable(self.addresses.grpc)
     }
 
     /// Where the HTTP API is.
     pub fn http_addr(&self) -> SocketAddr {
-        self.addresses.http
+        dialable(self.addresses.http)
+    }
+
+    /// The bearer token that the HTTP API asks for, if it does.
+    pub fn http_token(&self) -> Option<&str> {
+        self.http_token.as_deref()
     }
 
     /// The name and address of each broker.
@@ -54,7 +62,7 @@ impl Cluster {
         self.brokers
             .iter()
             .map(|broker| &**broker.name())
-            .zip(self.addresses.brokers.iter().copied())
+            .zip(self.addresses.brokers.iter().copied().map(dialable))
     }
 
     pub(crate) fn start(builder: ClusterBuilder) -> Result<Self, StartError> {
@@ -70,18 +78,24 @@ impl Cluster {
         let _inside = handle.enter();
         // The directory first: a second `up` in one place should hear of that, not of a busy port.
         let data_dir = builder.data_dir.as_deref().map(DataDir::open).transpose()?;
-        let sockets = builder.ports.bind(Ipv4Addr::LOCALHOST.into(), builder.brokers)?;
+        let sockets = builder.ports.bind(builder.bind, builder.brokers)?;
+        let mut further_sockets = Vec::new();
+        for (ports, advertised) in builder.further_listeners().map_err(config_error)? {
+            further_sockets.push((ports.bind_remoting(builder.bind, builder.brokers)?, advertised));
+        }
         let namesrv = open_name_server(&builder, data_dir.as_ref())?;
         let brokers = open_brokers(&builder, data_dir.as_ref())?;
 
         let addresses = Addresses::of(&sockets);
         let stopping = watch::Sender::new(false);
-        for (broker, &address) in brokers.iter().zip(&addresses.brokers) {
-            let changes = register_in_process(broker, address, namesrv.clone());
+        let advertising = Advertising::Main(builder.advertised().map_err(config_error)?);
+        for (index, (broker, &address)) in brokers.iter().zip(&addresses.brokers).enumerate() {
+            let changes = register_in_process(broker, dialable(address), namesrv.clone());
             for outside in &builder.outside_name_servers {
+                let (advertising, advertised) = (advertising.clone(), broker.clone());
                 let task = register_outside(
                     broker.clone(),
-                    address,
+                    move || advertising.address(&advertised, index, address),
                     outside.clone(),
                     changes.clone(),
                     stopping.subscribe(),
@@ -92,15 +106,30 @@ impl Cluster {
             tokio::spawn(async move { broker.run().await });
         }
         let control = Control::new(brokers.clone(), namesrv.clone(), addresses.for_control());
-        let http = HttpService::new(control.clone(), builder.http);
+        let http_options = http_options(&builder)?;
+        let http_token = http_options.access.token.clone();
+        let http = HttpService::new(control.clone(), http_options);
+        let listener =
+            Listener::new(addresses.clone(), advertising, namesrv, brokers.clone(), http);
         let acceptor = Acceptor::new(tls, Acceptor::DEFAULT_MAX_CONNECTIONS);
-        let cluster = Self { runtime, stopping, brokers, addresses, control, _data_dir: data_dir };
+        let cluster = Self {
+            runtime,
+            stopping,
+            brokers,
+            addresses,
+            control,
+            http_token,
+            _data_dir: data_dir,
+        };
         // Before the first client is served, so that none can see a cluster without its seed.
         cluster.seed(builder.seed).map_err(|error| match error.kind {
             ErrorKind::Io => data_error(error),
             _ => config_error(error),
         })?;
-        Listener::serve(sockets, &acceptor, namesrv, cluster.brokers.clone(), http);
+        for (sockets, advertised) in further_sockets {
+            listener.serve_also(sockets, advertised, &acceptor);
+        }
+        listener.serve(sockets, &acceptor);
         Ok(cluster)
     }
 }
@@ -131,6 +160,19 @@ impl fmt::Debug for Cluster {
     }
 }
 
+/// Adds the advertised host names, and off loopback a token.
+fn http_options(builder: &ClusterBuilder) -> Result<HttpOptions, StartError> {
+    let mut options = builder.http.clone();
+    let further = builder.further_listeners().map_err(config_error)?.into_iter().map(|(_, it)| it);
+    let advertised = further.chain(builder.advertised().map_err(config_error)?);
+    options.access.hosts.extend(advertised.map(|it| it.host));
+    options.access.hosts.extend(builder.setting("brokerIP1").map(String::from));
+    if options.access.token.is_none() && !builder.bind.is_loopback() {
+        options.access.token = Some(random_token().map_err(StartError::Runtime)?);
+    }
+    Ok(options)
+}
+
 fn open_name_server(
     builder: &ClusterBuilder,
     data_dir: Option<&DataDir>,
@@ -149,8 +191,8 @@ fn open_brokers(
     builder: &ClusterBuilder,
     data_dir: Option<&DataDir>,
 ) -> Result<Brokers, StartError> {
-    let names: Vec<_> =
-        ('a'..='z').take(builder.brokers).map(|letter| format!("broker-{letter}")).collect();
+    let names = builder.broker_names();
+    let cluster = builder.setting("brokerClusterName");
     for idle in
         data_dir.iter().flat_map(|dir| dir.stored_brokers()).filter(|name| !names.contains(name))
     {
@@ -161,13 +203,13 @@ fn open_brokers(
     let faults = Faults::default();
     let open = |name: &String| {
         Broker::open(BrokerOptions {
+            cluster: cluster.map_or(BrokerOptions::default().cluster, Into::into),
             name: name.as_str().into(),
             settings: builder.broker_settings().cloned().collect(),
             strict: builder.strict,
             time_scale: builder.time_scale,
             dir: data_dir.map(|dir| dir.broker(name)),
             faults: faults.clone(),
-            ..BrokerOptions::default()
         })
     };
     let brokers = names.iter().map(open).collect::<Result<_, _>>().map_err(data_error)?;

@@ -1,5 +1,6 @@
 //! The HTTP port.
 
+use std::io;
 use std::sync::OnceLock;
 
 use axum::Router;
@@ -15,6 +16,13 @@ use minimq_net::Connection;
 pub(crate) struct HttpOptions {
     pub access: Access,
     pub pages: Option<fn() -> Router>,
+}
+
+/// 128 random bits, in hexadecimal.
+pub(crate) fn random_token() -> io::Result<String> {
+    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
+    let random = random.map_err(|_| io::Error::other("the system gives no random numbers"))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(random.expose())))
 }
 
 pub(crate) struct HttpService {

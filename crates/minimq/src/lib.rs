@@ -43,6 +43,7 @@
 //! # }
 //! ```
 
+mod advertising;
 pub mod blocking;
 mod builder;
 mod cluster;
@@ -62,14 +63,15 @@ pub use minimq_control::Control;
 pub use minimq_control::types::{
     Body, Condition, Error, ErrorKind, Fault, FaultKind, Group, Listing, Message, MessageState,
     NewMessage, Operation, Resend, ResetOffsets, ResetTo, Search, Seed, Topic, TopicType,
-    TrafficQuery, Wait,
+    TrafficQuery, Wait, Why,
 };
 
 /// What the controls report. These are only ever read.
 pub mod view {
     pub use minimq_control::types::{
-        ActiveFault, BrokerStatus, Client, Clock, ConsumeStyle, Consumption, DataVersion,
-        GroupInfo, GroupSummary, Member, Outcome, Page, QueueInfo, QueueLag, Resent, Status,
-        Subscription, TopicInfo, TopicOnBroker, TopicSummary, Totals, Traffic, TrafficPoint,
+        ActiveFault, Answer, BrokerStatus, Client, Clock, ConsumeStyle, Consumption, DataVersion,
+        Explanation, Finding, GroupInfo, GroupSummary, Member, Outcome, Outlook, Page, QueueInfo,
+        QueueLag, Reason, Resent, Severity, Status, Step, StepEvent, Subscription, TopicInfo,
+        TopicOnBroker, TopicSummary, Totals, Traffic, TrafficPoint, Verdict,
     };
 }

@@ -7,13 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use minimq_broker::{Broker, Brokers};
 use minimq_broker_grpc::GrpcService;
 use minimq_broker_remoting::BrokerService;
+use minimq_model::Advertised;
 use minimq_namesrv::NameServer;
 use minimq_net::{Acceptor, Connection, Protocol};
 
 use crate::Port;
+use crate::advertising::Advertising;
 use crate::http::HttpService;
-use crate::ports::{self, Bound, Sockets};
-use crate::routes::advertised_address;
+use crate::ports::{self, Bound, RemotingSockets, Sockets};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Addresses {
@@ -26,8 +27,8 @@ pub(crate) struct Addresses {
 impl Addresses {
     pub fn of(sockets: &Sockets) -> Self {
         Self {
-            namesrv: sockets.namesrv.address,
-            brokers: sockets.brokers.iter().map(|[main, _vip]| main.address).collect(),
+            namesrv: sockets.remoting.namesrv.address,
+            brokers: sockets.remoting.broker_addresses(),
             grpc: sockets.grpc.address,
             http: sockets.http.address,
         }
@@ -43,13 +44,15 @@ impl Addresses {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Listener {
     addresses: Addresses,
+    advertising: Advertising,
     namesrv: NameServer,
     brokers: Brokers,
     remoting: Vec<BrokerService>,
     grpc: GrpcService,
-    http: HttpService,
+    http: Arc<HttpService>,
 }
 
 /// Which of a listener's ports a connection came in on.
@@ -63,42 +66,59 @@ enum Door {
 }
 
 impl Listener {
-    /// Serves the sockets on the current runtime, until that is dropped.
-    pub fn serve(
-        sockets: Sockets,
-        acceptor: &Acceptor,
+    pub fn new(
+        addresses: Addresses,
+        advertising: Advertising,
         namesrv: NameServer,
         brokers: Brokers,
         http: HttpService,
-    ) {
-        let listener = Arc::new(Self {
-            addresses: Addresses::of(&sockets),
-            namesrv,
-            remoting: brokers
-                .iter()
-                .map(|broker| BrokerService::new(brokers.clone(), broker.clone()))
-                .collect(),
-            grpc: GrpcService::new(brokers.clone()),
-            brokers,
-            http,
-        });
-        for (door, bound) in [
-            (Door::NameServer, sockets.namesrv),
-            (Door::Grpc, sockets.grpc),
-            (Door::Http, sockets.http),
-        ] {
+    ) -> Self {
+        let service = |broker: &Broker| BrokerService::new(brokers.clone(), broker.clone());
+        let remoting = brokers.iter().map(service).collect();
+        let (grpc, http) = (GrpcService::new(brokers.clone()), Arc::new(http));
+        Self { addresses, advertising, namesrv, brokers, remoting, grpc, http }
+    }
+
+    /// Serves the sockets on the current runtime, until that is dropped.
+    pub fn serve(self, sockets: Sockets, acceptor: &Acceptor) {
+        let listener = Arc::new(self);
+        for (door, bound) in [(Door::Grpc, sockets.grpc), (Door::Http, sockets.http)] {
             tokio::spawn(listener.clone().accept(acceptor.clone(), door, bound));
         }
+        listener.serve_remoting(sockets.remoting, acceptor);
+    }
+
+    /// Serves the same cluster on further sockets, whose routes name `advertised`. gRPC needs
+    /// none, because its routes name whatever the client dialled.
+    pub fn serve_also(
+        &self,
+        sockets: RemotingSockets,
+        advertised: Advertised,
+        acceptor: &Acceptor,
+    ) {
+        let mut further = Self { advertising: Advertising::Further(advertised), ..self.clone() };
+        further.addresses.namesrv = sockets.namesrv.address;
+        further.addresses.brokers = sockets.broker_addresses();
+        Arc::new(further).serve_remoting(sockets, acceptor);
+    }
+
+    fn serve_remoting(self: Arc<Self>, sockets: RemotingSockets, acceptor: &Acceptor) {
+        tokio::spawn(self.clone().accept(acceptor.clone(), Door::NameServer, sockets.namesrv));
         for (index, pair) in sockets.brokers.into_iter().enumerate() {
             for bound in pair {
-                tokio::spawn(listener.clone().accept_while_running(acceptor.clone(), index, bound));
+                tokio::spawn(self.clone().accept_while_running(acceptor.clone(), index, bound));
             }
         }
     }
 
-    /// Each broker with its address on this listener.
-    pub fn brokers(&self) -> impl Iterator<Item = (&Broker, SocketAddr)> {
-        self.brokers.iter().zip(self.addresses.brokers.iter().copied())
+    pub fn brokers(&self) -> &Brokers {
+        &self.brokers
+    }
+
+    /// What routes name for the broker with this index, to a client that has dialled `local`.
+    pub fn broker_address(&self, index: usize, local: SocketAddr) -> String {
+        let dialled = SocketAddr::new(local.ip(), self.addresses.brokers[index].port());
+        self.advertising.address(&self.brokers[index], index, dialled)
     }
 
     async fn accept(self: Arc<Self>, acceptor: Acceptor, door: Door, bound: Bound) {
@@ -148,8 +168,7 @@ impl Listener {
                 Box::pin(self.namesrv.serve(connection.stream, peer, local, self)).await
             }
             Door::Broker(index) => {
-                let dialled = SocketAddr::new(local.ip(), self.addresses.brokers[index].port());
-                let address = advertised_address(&self.brokers[index], dialled);
+                let address = self.broker_address(index, local);
                 Box::pin(self.remoting[index].serve(connection, &address)).await;
             }
             Door::Grpc => Box::pin(self.grpc.serve(connection)).await,

@@ -29,20 +29,33 @@ pub(crate) struct Bound {
     pub address: SocketAddr,
 }
 
-pub(crate) struct Sockets {
+/// What every listener has.
+pub(crate) struct RemotingSockets {
     pub namesrv: Bound,
     /// Each broker's own port, and its VIP port.
     pub brokers: Vec<[Bound; 2]>,
+}
+
+pub(crate) struct Sockets {
+    pub remoting: RemotingSockets,
     pub grpc: Bound,
     pub http: Bound,
 }
 
 impl Ports {
     pub fn bind(self, ip: IpAddr, brokers: usize) -> Result<Sockets, StartError> {
+        Ok(Sockets {
+            remoting: self.bind_remoting(ip, brokers)?,
+            grpc: listen(Port::Grpc, ip, self.grpc)?,
+            http: listen(Port::Http, ip, self.http)?,
+        })
+    }
+
+    pub fn bind_remoting(self, ip: IpAddr, brokers: usize) -> Result<RemotingSockets, StartError> {
         let broker = |index| match self.broker {
             0 => free_pair(ip),
-            first => match u16::try_from(usize::from(first) + index * BROKER_SPACING) {
-                Ok(port) if port > VIP_DISTANCE => Ok([
+            first => match broker_port(first, index) {
+                Some(port) if port > VIP_DISTANCE => Ok([
                     listen(Port::Broker, ip, port)?,
                     listen(Port::Broker, ip, port - VIP_DISTANCE)?,
                 ]),
@@ -51,12 +64,21 @@ impl Ports {
                 ))),
             },
         };
-        Ok(Sockets {
+        Ok(RemotingSockets {
             namesrv: listen(Port::NameServer, ip, self.namesrv)?,
             brokers: (0..brokers).map(broker).collect::<Result<_, _>>()?,
-            grpc: listen(Port::Grpc, ip, self.grpc)?,
-            http: listen(Port::Http, ip, self.http)?,
         })
+    }
+}
+
+/// The port of the broker with this index, unless that would be past the last.
+pub(crate) fn broker_port(first: u16, index: usize) -> Option<u16> {
+    u16::try_from(usize::from(first) + index * BROKER_SPACING).ok()
+}
+
+impl RemotingSockets {
+    pub fn broker_addresses(&self) -> Vec<SocketAddr> {
+        self.brokers.iter().map(|[main, _vip]| main.address).collect()
     }
 }
 

@@ -8,8 +8,6 @@ use minimq_model::{BrokerIdentity, Registration};
 use minimq_namesrv::{NameServer, keep_registered};
 use tokio::sync::watch;
 
-use crate::routes::advertised_address;
-
 /// Registers now, and again before each change of topics is acknowledged, so that a route is
 /// never stale. The receiver hears of every change.
 pub(crate) fn register_in_process(
@@ -35,15 +33,13 @@ pub(crate) fn register_in_process(
 /// Keeps the broker registered with `namesrv` while it runs, until `stopping` changes.
 pub(crate) async fn register_outside(
     broker: Broker,
-    address: SocketAddr,
+    address: impl Fn() -> String + Sync,
     namesrv: String,
     changes: watch::Receiver<()>,
     mut stopping: watch::Receiver<bool>,
 ) {
     let mut running = broker.running();
-    let current = || {
-        registration(identity(&broker, advertised_address(&broker, address)), broker.all_topics())
-    };
+    let current = || registration(identity(&broker, address()), broker.all_topics());
     while !*stopping.borrow() {
         let is_running = *running.borrow_and_update();
         let interrupted = async {

@@ -1,5 +1,6 @@
 //! The names, messages, metadata and settings that every part of minimq shares.
 
+mod advertised;
 mod body;
 mod group;
 mod message;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use advertised::{Advertised, dialable};
 pub use body::UnreadableBody;
 pub use group::{CustomizedRetry, ExponentialRetry, GroupConfig, RetryKind, RetryPolicy};
 pub use message::{Compression, Message, MessageType, Position, StoredMessage};

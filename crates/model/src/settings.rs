@@ -17,6 +17,12 @@ pub struct Key {
     pub doc: &'static str,
 }
 
+/// Given like settings, and fixed once the brokers have started.
+pub const NAME_KEYS: [Key; 2] = [
+    Key { name: "brokerClusterName", doc: "The cluster's name." },
+    Key { name: "brokerName", doc: "The first broker's name. Further ones are `broker-b`, …" },
+];
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SettingError {
     #[error("there is no setting {key:?}{}", nearest.map(|n| format!("; did you mean {n}?")).unwrap_or_default())]

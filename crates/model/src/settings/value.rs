@@ -1,6 +1,6 @@
 //! The types that a setting can have, read from and written as `broker.conf` text.
 
-use crate::{Millis, Permission};
+use crate::{Advertised, Millis, Permission};
 
 pub(super) trait Value: Sized {
     /// Completes "the setting must be …".
@@ -45,11 +45,9 @@ impl Value for bool {
 
 /// The only text setting is a host, which ends up in routes.
 impl Value for String {
-    const EXPECTED: &str = "an IP address or a host name";
+    const EXPECTED: &str = "an IP address or a host name that a client can dial";
     fn parse(text: &str) -> Option<Self> {
-        let is_legal = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
-        let is_name = (1..=253).contains(&text.len()) && text.chars().all(is_legal);
-        (is_name || text.parse::<std::net::IpAddr>().is_ok()).then(|| text.into())
+        Advertised::is_host(text).then(|| text.into())
     }
     fn render(&self) -> Option<String> {
         Some(self.clone())

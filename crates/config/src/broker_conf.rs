@@ -1,0 +1,115 @@
+//! RocketMQ's `broker.conf`. It was written for another server, so what it says about that
+//! server's disks and name servers is never followed.
+
+use std::collections::BTreeMap;
+
+use crate::properties::{self, Property, Quirk};
+use crate::{ConfigFile, Verdict, settings, suggestion, text};
+
+/// Every key that RocketMQ 5's broker or name server reads.
+const ROCKETMQ_KEYS: &str = include_str!("rocketmq-keys.txt");
+
+/// RocketMQ trims these, because it reads them as text.
+const TEXT_KEYS: [&str; 5] =
+    ["brokerClusterName", "brokerName", "brokerIP1", "messageDelayLevel", "flushDiskType"];
+const ACCESS_CONTROL_KEYS: [&str; 3] =
+    ["aclEnable", "authenticationEnabled", "authorizationEnabled"];
+
+pub(crate) fn read(bytes: &[u8], file: &mut ConfigFile) {
+    let all = properties::parse(&text::decode(bytes));
+    if text::utf16_order(bytes).is_some() {
+        let problem = "the file is UTF-16, of which RocketMQ reads no key; save it as UTF-8";
+        file.note(1, Verdict::Warning, "", problem);
+    }
+    if let Some(first) = all.first().filter(|it| it.line == 1 && bytes.starts_with(text::BOM)) {
+        let problem = "follows a byte order mark, so RocketMQ would not find the key";
+        file.note(1, Verdict::Warning, &first.key, problem);
+    }
+    if let Some(section) = all.iter().find(|it| it.key.starts_with(['[', '{'])) {
+        let problem = "this is no broker.conf; a TOML file's name must end in .toml";
+        return file.note(section.line, Verdict::Invalid, "", problem);
+    }
+    let last_lines: BTreeMap<_, _> = all.iter().map(|it| (&it.key, it.line)).collect();
+    for property in &all {
+        let Property { line, key, value, quirks } = property;
+        let (verdict, detail) = match last_lines[key] {
+            last if last != *line => (Verdict::Ignored, format!("is set again on line {last}")),
+            _ => apply(key, value, file),
+        };
+        file.note(*line, verdict, key, detail);
+        if verdict != Verdict::Misspelt {
+            for difference in quirks.iter().filter_map(|quirk| difference(*quirk, key, value)) {
+                file.note(*line, Verdict::Warning, key, difference);
+            }
+        }
+        if ACCESS_CONTROL_KEYS.contains(&key.as_str()) && value.eq_ignore_ascii_case("true") {
+            file.note(*line, Verdict::Warning, key, "has no effect: minimq accepts any access key");
+        }
+    }
+}
+
+fn rocketmq_keys() -> impl Iterator<Item = &'static str> {
+    ROCKETMQ_KEYS.split_whitespace()
+}
+
+fn apply(key: &str, value: &str, file: &mut ConfigFile) -> (Verdict, String) {
+    if !settings::exists(key) {
+        return disregard(key);
+    }
+    if let Err(problem) = settings::check(key, value) {
+        return (Verdict::Invalid, problem);
+    }
+    let cluster = &mut file.options.cluster;
+    let remark = match key {
+        "listenPort" => {
+            cluster.broker_port = value.parse().ok();
+            ", as the port that the broker listens on"
+        }
+        "brokerIP1" => {
+            file.broker_host = Some(value.into());
+            ", once --bind opens more than loopback"
+        }
+        _ => {
+            cluster.settings.push((key.into(), value.into()));
+            ""
+        }
+    };
+    (Verdict::Applied, format!("= {value}{remark}"))
+}
+
+fn disregard(key: &str) -> (Verdict, String) {
+    let is_store_path =
+        key.starts_with("storePath") || ["storeCheckpoint", "abortFile"].contains(&key);
+    let reason = match key {
+        _ if is_store_path => "is never written to; --data-dir says where data goes",
+        "namesrvAddr" => "is never contacted; --register-with names an outside name server",
+        "bindAddress" => "opens no interface; --bind does",
+        _ if rocketmq_keys().any(|known| known == key) => "has no counterpart in minimq",
+        _ => {
+            let hint = suggestion(key, settings::keys()).or(suggestion(key, rocketmq_keys()));
+            let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+            return (Verdict::Misspelt, format!("is read by neither RocketMQ nor minimq{hint}"));
+        }
+    };
+    (Verdict::Ignored, reason.into())
+}
+
+/// What RocketMQ makes of a quirk, unless it makes the same of it.
+fn difference(quirk: Quirk, key: &str, value: &str) -> Option<&'static str> {
+    let is_true = value.eq_ignore_ascii_case("true");
+    let is_number = value.parse::<f64>().is_ok() && key != "deleteWhen";
+    Some(match quirk {
+        Quirk::TrailingBlank if TEXT_KEYS.contains(&key) => return None,
+        Quirk::TrailingBlank if is_true => "ends in a blank, so RocketMQ would read it as false",
+        Quirk::TrailingBlank if is_number => "ends in a blank, so RocketMQ would keep its default",
+        Quirk::TrailingBlank => return None,
+        Quirk::TrailingComment if is_true => "has a comment, so RocketMQ would read it as false",
+        Quirk::TrailingComment => "has a comment, which RocketMQ would take as part of the value",
+        Quirk::Quotes => "is in quotes, which RocketMQ would take as part of the value",
+        Quirk::WindowsPath => "has backslashes, which RocketMQ would read as escapes; use /",
+        Quirk::FalseContinuation => "ends in a backslash, so RocketMQ would swallow the next line",
+        Quirk::OddCharacter => {
+            "has a separator or blank that is not ASCII, which RocketMQ misreads"
+        }
+    })
+}
