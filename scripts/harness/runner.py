@@ -82,7 +82,8 @@ class _Run:
             rows = results.read(self._results)
         except HarnessError as error:
             rows, note = [], str(error)
-        if rows:
+        # The compatibility table is made from these copies, so a partial run leaves them alone.
+        if rows and not os.environ.get("SCENARIOS"):
             RESULTS.mkdir(parents=True, exist_ok=True)
             shutil.copy(self._results, RESULTS / f"{self._suite.name}.{self._server}.tsv")
 

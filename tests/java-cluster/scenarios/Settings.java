@@ -22,6 +22,7 @@ import fixture.Codes;
 import fixture.Differs;
 import fixture.Feature;
 import fixture.Flags;
+import fixture.Inbox;
 import fixture.OwnClusterScenario;
 import fixture.Transactional;
 import java.nio.file.Files;
@@ -198,6 +199,18 @@ class Settings extends OwnClusterScenario {
         fromGo.setLanguage(LanguageCode.GO);
         assertCode(Codes.NO_TOPIC, askNameServer(fromGo));
         assertCode(Codes.NOT_FOUND, ask(queryOffset()));
+    }
+
+    @Feature("offsets")
+    @Flags({"--set", "useServerSideResetOffset=false"})
+    @Test
+    void aResetThatTheConsumersCarryOut() throws Exception {
+        send("a", "b");
+        Inbox inbox = consumer().start();
+        inbox.await(2);
+        commit(2);
+        assertRow(mqadmin("resetOffsetByTime -g %s -t %s -s 1", group, topic), A, 0, 0);
+        assertBodies(inbox.await(4), "a", "b", "a", "b");
     }
 
     private static List<String> checksOf(Transactional producer, String body) {

@@ -112,9 +112,12 @@ class AdminGroups extends Scenario {
     void deleteSubGroupOnTheClusterRemovesItsRetryAndDeadLetterTopics() throws Exception {
         assertCode(Codes.OK, ask(rawSend("dead", "topic", retryTopic(), "reconsumeTimes", 17)));
         eventually(() -> route(deadLetterTopic()));
-        mqadmin("deleteSubGroup -c %s -g %s", Cluster.NAME, group);
-        assertFalse(brokerHasTopic(A, retryTopic()) || brokerHasTopic(A, deadLetterTopic()));
-        assertRefused(Codes.NO_TOPIC, () -> route(deadLetterTopic()));
+        // The command hides its timeouts, and on RocketMQ a registration under way can undo it.
+        eventually(() -> {
+            mqadmin("deleteSubGroup -c %s -g %s", Cluster.NAME, group);
+            assertFalse(brokerHasTopic(A, retryTopic()) || brokerHasTopic(A, deadLetterTopic()));
+            assertRefused(Codes.NO_TOPIC, () -> route(deadLetterTopic()));
+        });
     }
 
     @Test

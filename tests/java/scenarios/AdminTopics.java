@@ -46,6 +46,7 @@ class AdminTopics extends Scenario {
     void deleteTopicRemovesItEverywhereAndNothingElse() throws Exception {
         createTopic(topic, 1, B);
         String longer = createTopic(topic + "-2", 1, A);
+        assertTrue(brokerHasTopic(A, topic) && brokerHasTopic(B, topic));
         mqadmin("deleteTopic -c %s -t %s", Cluster.NAME, topic);
         assertFalse(brokerHasTopic(A, topic) || brokerHasTopic(B, topic));
         assertRefused(Codes.NO_TOPIC, () -> route(topic));

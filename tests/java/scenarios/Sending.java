@@ -222,7 +222,10 @@ class Sending extends Scenario {
     void tlsOnThePlainPorts() throws Exception {
         DefaultMQProducer producer = newProducer();
         producer.setUseTLS(true);
-        SendResult sent = start(producer).send(elaborateMessage());
+        start(producer);
+        // A JVM's first handshake can outlast the client's fixed timeout for connecting.
+        eventually(() -> producer.fetchPublishMessageQueues(topic));
+        SendResult sent = producer.send(elaborateMessage());
         assertIntact(
                 sent,
                 consumer()

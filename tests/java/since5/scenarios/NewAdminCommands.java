@@ -154,6 +154,23 @@ class NewAdminCommands extends Scenario {
         assertEquals("m", body(inbox.await(2).get(1)));
     }
 
+    @Test
+    void adminCallsThatNoCommandMakes() throws Exception {
+        send("a", "b");
+        Inbox inbox = consumer().start();
+        inbox.await(2);
+        commit(2);
+        eventually(() -> assertEquals(
+                2,
+                admin.getConsumeStatus(topic, group, "").get(inbox.clientId()).get(queue())));
+        eventually(() -> assertEquals(
+                stored(2).get(1).getStoreTimestamp(),
+                admin.queryConsumeTimeSpan(topic, group).get(0).getConsumeTimeStamp()));
+        eventually(() ->
+                assertTrue(admin.queryTopicsByConsumer(group).getTopicList().contains(topic)));
+        assertEquals("*", admin.querySubscription(group, topic).getSubString());
+    }
+
     private void changeAttributes(String change) throws Exception {
         mqadmin("updateTopic -b %s -t %s %s", cluster.address(A), topic, "--attributes=" + change);
     }
