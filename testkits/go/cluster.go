@@ -163,8 +163,11 @@ func (c *Cluster) call(method, path string, body any) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode < 400 {
-		return answer, err
+	if err != nil {
+		return nil, fmt.Errorf("no answer: %w", err)
+	}
+	if response.StatusCode < 400 {
+		return answer, nil
 	}
 	var refusal struct{ Kind, Error string }
 	if json.Unmarshal(answer, &refusal) != nil {

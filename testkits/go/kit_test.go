@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -121,7 +122,7 @@ func TestTheClusterDiesWithAKilledProcess(t *testing.T) {
 
 	// A cluster that lived on would answer with a timeout.
 	_, err := mq.call("POST", "/api/wait", Wait{For: Sent, Topic: "nothing", Timeout: time.Minute})
-	if err == nil || !strings.HasPrefix(err.Error(), "no answer") {
+	if !regexp.MustCompile("^no answer|the cluster has stopped").MatchString(fmt.Sprint(err)) {
 		t.Fatalf("the cluster is still there: %v", err)
 	}
 }

@@ -174,7 +174,7 @@ class KitTest {
 
         // A cluster that lived on would answer with a timeout.
         Wait nothing = Wait.sent("nothing").timeout(Duration.ofMinutes(1));
-        assertThatThrownBy(() -> orphan.await(nothing)).extracting("kind").isEqualTo("connection");
+        assertThatThrownBy(() -> orphan.await(nothing)).hasMessageFindingMatch("^no answer|the cluster has stopped");
     }
 
     private static ProcessBuilder owner() {

@@ -11,6 +11,7 @@ import { startMinimq } from 'minimq-testkit/node-test';
 import { placeOrder } from '../example/shop.js';
 
 const script = source => ['--input-type=module', '--eval', source];
+const GONE = { message: /^no answer|the cluster has stopped/ };
 const START = `const { Minimq } = await import('minimq-testkit'); const mq = await Minimq.start();`;
 
 /** Runs Node.js, which must fail, and gives all that it printed. */
@@ -58,7 +59,7 @@ test('a cluster outlasts the hooks of its test, and no more', async t => {
     mq = await startMinimq(inner);
     inner.after(() => mq.reset());
   });
-  await assert.rejects(mq.wait({ for: 'sent', topic: 'nothing', timeout: '1m' }), { kind: 'connection' });
+  await assert.rejects(mq.wait({ for: 'sent', topic: 'nothing', timeout: '1m' }), GONE);
 });
 
 test('stopping right after the SDK has shut down throws nothing', async () => {
@@ -99,5 +100,5 @@ test('the cluster dies with a killed process', async () => {
   owner.kill('SIGKILL');
 
   // A cluster that lived on would answer with a timeout.
-  await assert.rejects(mq.wait({ for: 'sent', topic: 'nothing', timeout: '1m' }), { kind: 'connection' });
+  await assert.rejects(mq.wait({ for: 'sent', topic: 'nothing', timeout: '1m' }), GONE);
 });

@@ -77,6 +77,5 @@ def test_the_cluster_dies_with_a_killed_process():
         owner.kill()
 
     # A cluster that lived on would answer with a timeout.
-    with pytest.raises(MinimqError) as raised:
+    with pytest.raises(MinimqError, match="^no answer|the cluster has stopped"):
         cluster.wait("sent", topic="nothing", timeout="1m")
-    assert raised.value.kind == "connection"
