@@ -24,10 +24,25 @@ func connect(t *testing.T) (admin.Admin, string) {
 	return tool, brokers[0][1]
 }
 
+// patiently repeats a call that hits the admin client's fixed timeout of a few seconds.
+func patiently(t *testing.T, call func() error) {
+	t.Helper()
+	s.Eventually(t, "the call is answered", func() bool {
+		err := call()
+		if err != nil {
+			s.Refused(t, err, "request timeout")
+		}
+		return err == nil
+	})
+}
+
 func isListed(t *testing.T, tool admin.Admin, topic string) bool {
 	t.Helper()
-	list, err := tool.FetchAllTopicList(t.Context())
-	s.Check(t, err)
+	var list *admin.TopicList
+	patiently(t, func() (err error) {
+		list, err = tool.FetchAllTopicList(t.Context())
+		return err
+	})
 	return slices.Contains(list.TopicList, topic)
 }
 
@@ -35,18 +50,22 @@ func administering(t *testing.T) {
 	client.Run(t, "admin", "a created topic is listed and has its queues", func(t *testing.T) {
 		tool, broker := connect(t)
 		topic := s.Unique("go-topic")
-		s.Check(t, tool.CreateTopic(t.Context(), admin.WithTopicCreate(topic), admin.WithBrokerAddrCreate(broker),
-			admin.WithReadQueueNums(3), admin.WithWriteQueueNums(3)))
+		patiently(t, func() error {
+			return tool.CreateTopic(t.Context(), admin.WithTopicCreate(topic), admin.WithBrokerAddrCreate(broker),
+				admin.WithReadQueueNums(3), admin.WithWriteQueueNums(3))
+		})
 		s.Eventually(t, "the topic is listed", func() bool { return isListed(t, tool, topic) })
 		queues, err := tool.FetchPublishMessageQueues(t.Context(), topic)
 		s.Check(t, err)
 		s.Equal(t, len(queues), 3)
 	})
 	client.Run(t, "admin", "a deleted topic is no longer listed", func(t *testing.T) {
-		tool, _ := connect(t)
+		tool, broker := connect(t)
 		topic := s.Topic(t)
 		s.Equal(t, isListed(t, tool, topic), true)
-		s.Check(t, tool.DeleteTopic(t.Context(), admin.WithTopicDelete(topic)))
+		patiently(t, func() error {
+			return tool.DeleteTopic(t.Context(), admin.WithTopicDelete(topic), admin.WithBrokerAddrDelete(broker))
+		})
 		s.Equal(t, isListed(t, tool, topic), false)
 	})
 	client.Run(t, "admin", "groups are listed with their settings", func(t *testing.T) {
@@ -62,6 +81,9 @@ func administering(t *testing.T) {
 		topic, group := s.Topic(t), s.Unique("go-group")
 		publish(t, topic, "hello")
 		listen(t, topic, consumer.WithGroupName(group)).Next(t)
-		s.Equal(t, strings.Contains(string(s.Admin(t, "running-info", group)), topic), true)
+		// Between 10 and 20 seconds after its start the client's rates are NaN, and it sends no body.
+		s.Eventually(t, "the info names the topic", func() bool {
+			return strings.Contains(string(s.Admin(t, "running-info", group)), topic)
+		})
 	})
 }

@@ -68,10 +68,15 @@ func Admin(t *testing.T, arguments ...string) []byte {
 	return output
 }
 
+// A Python process for every scenario at once would starve the clients, whose timeouts are short.
+var creating = make(chan struct{}, 2)
+
 // Topic creates a topic: by default, one queue on one broker. The options are those of admin.py.
 func Topic(t *testing.T, options ...string) string {
 	t.Helper()
 	name := Unique("go-topic")
+	creating <- struct{}{}
+	defer func() { <-creating }()
 	Admin(t, append([]string{"topic", name}, options...)...)
 	return name
 }

@@ -15,7 +15,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 
-/** Runs scenarios, all at once, and records their results. */
+/** Runs scenarios, a few at a time, and records their results. */
 final class Scenarios {
     /** Starts every topic and group name, to keep this run apart on the shared cluster. */
     static final String RUN = "spring-" + UUID.randomUUID().toString().substring(24);
@@ -27,7 +27,9 @@ final class Scenarios {
         void run() throws Exception;
     }
 
-    private final ExecutorService threads = Executors.newCachedThreadPool();
+    // They share a producer, which looks up routes one at a time. A send that waits three seconds
+    // for its turn takes its topic for a new one, and picks a queue that does not exist.
+    private final ExecutorService threads = Executors.newFixedThreadPool(4);
     private final List<Future<Boolean>> outcomes = new ArrayList<>();
     private final long started = System.nanoTime();
     private final String wanted;
