@@ -2,8 +2,10 @@
 
 mod catalog;
 mod cluster;
+mod diagnosis;
 mod messages;
 mod steering;
+mod transfer;
 
 use minimq_control::Control;
 use utoipa_axum::router::OpenApiRouter;
@@ -13,5 +15,7 @@ pub(crate) fn all() -> OpenApiRouter<Control> {
         .merge(cluster::routes())
         .merge(catalog::routes())
         .merge(messages::routes())
+        .merge(diagnosis::routes())
         .merge(steering::routes())
+        .merge(transfer::routes())
 }

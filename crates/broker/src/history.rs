@@ -6,9 +6,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use minimq_filter::Filter;
 use minimq_model::{Millis, Name, Position, StoredMessage};
 
-/// About 5 MiB when full. The oldest events make room.
+/// About 6 MiB when full. The oldest events make room.
 const CAPACITY: usize = 50_000;
 
 #[derive(Clone, Debug)]
@@ -17,6 +18,19 @@ pub struct Event {
     pub subject: Subject,
     pub what: Happening,
     pub client: Option<Name>,
+    pub detail: Detail,
+}
+
+/// What explains an event, and may have changed by the time that somebody asks.
+#[derive(Clone, Debug)]
+pub enum Detail {
+    None,
+    /// The filter that rejected the messages.
+    Filter(Filter),
+    /// How many retries the consumer allows.
+    RetryLimit(i32),
+    /// The messages were skipped by a reset of the offset, not by a late start.
+    Reset,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +62,10 @@ pub enum Happening {
 pub struct History {
     events: VecDeque<Event>,
     recorded: u64,
+    /// Records below this are from before the broker started.
+    first_position: Position,
+    /// The time of the last event that made room.
+    lost_until: Millis,
 }
 
 impl Subject {
@@ -69,6 +87,15 @@ impl Subject {
 }
 
 impl History {
+    pub(crate) fn starting_at(first_position: Position) -> Self {
+        Self { first_position, ..Self::default() }
+    }
+
+    /// Whether every event that a record ever had is still here.
+    pub fn is_complete_for(&self, stored: &StoredMessage) -> bool {
+        stored.position >= self.first_position && stored.stored_at > self.lost_until
+    }
+
     /// Oldest first.
     pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
         self.events.iter()
@@ -91,13 +118,19 @@ impl History {
         what: Happening,
         client: Option<Name>,
     ) {
-        if matches!(&subject, Subject::Queued { offsets, .. } if offsets.is_empty()) {
+        self.push(Event { at, subject, what, client, detail: Detail::None });
+    }
+
+    pub(crate) fn push(&mut self, event: Event) {
+        if matches!(&event.subject, Subject::Queued { offsets, .. } if offsets.is_empty()) {
             return;
         }
-        if self.events.len() == CAPACITY {
-            self.events.pop_front();
+        if self.events.len() == CAPACITY
+            && let Some(oldest) = self.events.pop_front()
+        {
+            self.lost_until = oldest.at;
         }
-        self.events.push_back(Event { at, subject, what, client });
+        self.events.push_back(event);
         self.recorded += 1;
     }
 

@@ -28,6 +28,25 @@ pub enum Leniency {
 }
 
 impl Leniency {
+    /// What `minimq doctor` calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TopicOnRouteQuery => "topic_on_route_query",
+            Self::ConsumerBeforeTopic => "consumer_before_topic",
+            Self::AnyMessageType => "any_message_type",
+            Self::SqlFilters => "sql_filters",
+            Self::Recall => "recall",
+            Self::Trace => "trace",
+            Self::StartOfEmptyQueue => "start_of_empty_queue",
+            Self::EarlyRebalance => "early_rebalance",
+            Self::EarlyUnlock => "early_unlock",
+            Self::PullAwaitsHeartbeat => "pull_awaits_heartbeat",
+            Self::PromptTransactionCheck => "prompt_transaction_check",
+            Self::ReplyBeforeHeartbeat => "reply_before_heartbeat",
+            Self::ShortPushPolls => "short_push_polls",
+        }
+    }
+
     pub fn description(self) -> &'static str {
         match self {
             Self::TopicOnRouteQuery => "a gRPC client's route query creates a missing topic",
@@ -103,12 +122,8 @@ impl State {
         if self.strict {
             return false;
         }
-        let is_new = self.leniencies.len() < MAX_RECORDED
+        self.effects.novelty |= self.leniencies.len() < MAX_RECORDED
             && self.leniencies.insert((leniency, subject.clone()));
-        if is_new && let Some(remedy) = leniency.remedy(&self.cluster, subject) {
-            let (broker, what) = (&self.name, leniency.description());
-            tracing::warn!("{broker}: {what}; RocketMQ will need: mqadmin {remedy}");
-        }
         true
     }
 

@@ -9,23 +9,26 @@ mod brokers;
 mod clock;
 mod error;
 mod faults;
+mod files;
 mod handle;
 mod history;
 mod leniency;
 mod peer;
 mod rules;
+mod snapshot;
 mod state;
 mod stats;
 
 pub use brokers::{Assignment, BrokerQueue, Brokers, Strategy};
 pub use error::{Error, Forbidden, Result};
 pub use faults::{ActiveFault, Fault, FaultRule, Faults, Operation};
+pub use files::repair;
 pub use handle::{Broker, BrokerOptions, Query, QueryKey, TopicChange};
-pub use history::{Event, Happening, History, Subject};
+pub use history::{Detail, Event, Happening, History, Subject};
 pub use leniency::Leniency;
 pub use minimq_broker_meta::{ConsumeMode, Edit, InFlight, Metadata, Progress};
 pub use minimq_filter::{Filter, FilterError};
-pub use minimq_store::{Placement, QueueRange, Store};
+pub use minimq_store::{Placement, QueueRange, Record, Store};
 pub use peer::{Link, Notice, Peer, PeerId, Protocol};
 pub use rules::clients::{
     ConsumeStyle, ConsumerGroup, Heartbeat, Member, Membership, Session, Subscription,
@@ -39,5 +42,6 @@ pub use rules::receipt::{Receipt, ReceiptStatus};
 pub use rules::retry::SendBack;
 pub use rules::send::{Durability, SendRequest, Sent, TopicTemplate};
 pub use rules::transaction::EndTransaction;
+pub use snapshot::BrokerImage;
 pub use state::State;
 pub use stats::{Meter, Stats, Traffic};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minimq_broker_meta::Metadata;
 use minimq_model::{
-    GroupConfig, Millis, Name, Position, Settings, StoredMessage, TopicConfig, names,
+    GroupConfig, MessageType, Millis, Name, Position, Settings, StoredMessage, TopicConfig, names,
 };
 use minimq_store::Store;
 
@@ -31,6 +31,8 @@ pub struct State {
     pub(crate) chores: Chores,
     pub(crate) effects: Effects,
     pub(crate) leniencies: LeniencyLog,
+    /// The types of message that clients have sent to each topic.
+    pub(crate) types_sent: BTreeMap<Name, BTreeSet<MessageType>>,
     pub history: History,
     pub stats: Stats,
     /// Counts up, to spread messages over queues and to tell generated ids apart.
@@ -66,6 +68,8 @@ pub(crate) struct Live {
 pub(crate) struct Effects {
     pub wakes: Vec<Wake>,
     pub notices: Vec<(Arc<Peer>, Notice)>,
+    /// Whether clients, topics or groups have done something for the first time.
+    pub novelty: bool,
 }
 
 /// Which held polls should try again.
@@ -89,6 +93,7 @@ impl State {
         {
             settings.set(key, value)?;
         }
+        let history = History::starting_at(log.end());
         let mut state = Self {
             cluster: options.cluster.clone(),
             name: options.name.clone(),
@@ -101,7 +106,8 @@ impl State {
             chores: Chores::default(),
             effects: Effects::default(),
             leniencies: LeniencyLog::new(),
-            history: History::default(),
+            types_sent: BTreeMap::new(),
+            history,
             stats: Stats::default(),
             turn: 0,
         };
@@ -114,6 +120,10 @@ impl State {
 
     pub fn metadata(&self) -> &Metadata {
         &self.stored.meta
+    }
+
+    pub fn types_sent(&self) -> &BTreeMap<Name, BTreeSet<MessageType>> {
+        &self.types_sent
     }
 
     pub fn log(&self) -> &Store {

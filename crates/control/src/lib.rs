@@ -1,9 +1,12 @@
 //! The controls of a cluster, free of any protocol. The library and the HTTP API both call them.
 //!
-//! [`Control`] has no state of its own but the seed. It reads brokers a little at a time, and loads
+//! [`Control`] has no state of its own but the seed and the doctor's findings.
+//! It reads brokers a little at a time, and loads
 //! and filters messages outside their locks, so that looking never holds up a producer.
 
 mod clock;
+mod definitions;
+mod doctor;
 mod error;
 mod faults;
 mod groups;
@@ -12,11 +15,13 @@ mod read;
 mod report;
 mod seed;
 mod send;
+mod snapshot;
 mod status;
 mod task;
 mod topics;
 pub mod types;
 mod wait;
+mod why;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -26,6 +31,8 @@ use minimq_namesrv::NameServer;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
+pub use definitions::Definitions;
+pub use snapshot::{Loaded, MAX_SNAPSHOT_BYTES};
 pub use task::block_on;
 
 use seed::Seeded;
@@ -44,6 +51,7 @@ pub struct Control {
     runtime: Handle,
     /// Also keeps seeds and resets from interleaving.
     seeded: Arc<Mutex<Seeded>>,
+    warnings: Arc<Mutex<doctor::Warnings>>,
 }
 
 /// Where a cluster listens.
@@ -61,7 +69,10 @@ impl Control {
     #[doc(hidden)]
     pub fn new(brokers: Brokers, namesrv: NameServer, addresses: Addresses) -> Self {
         let (addresses, runtime) = (Arc::new(addresses), Handle::current());
-        Self { brokers, namesrv, addresses, runtime, seeded: Arc::default() }
+        let (seeded, warnings) = (Arc::default(), Arc::default());
+        let control = Self { brokers, namesrv, addresses, runtime, seeded, warnings };
+        tokio::spawn(control.clone().keep_examining());
+        control
     }
 
     #[doc(hidden)]

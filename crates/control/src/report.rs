@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::matcher::quote;
-use crate::types::{GroupSummary, Listing, Message, MessageState, Page, Search};
+use crate::types::{GroupSummary, Listing, Message, MessageState, Outlook, Page, Search, Severity};
 use crate::{Control, Result};
 
 /// How many lines each section has at most.
@@ -36,9 +36,24 @@ impl Control {
         section(&mut text, "topics", topics);
         section(&mut text, "groups", lines(self.groups(&listing)?, group_line));
         let search = Search { limit: Some(LINES), body_limit: Some(400), ..Search::default() };
-        let line = |message| message_line(message, status.clock.now);
+        let line = |message: Message| {
+            let reasons = self.reasons(&message);
+            message_line(message, status.clock.now) + &reasons
+        };
         section(&mut text, "messages, newest first", lines(self.messages(&search)?, line));
+        let warnings = self.doctor().into_iter().filter(|it| it.severity == Severity::Warning);
+        section(&mut text, "doctor", warnings.take(LINES).map(|it| it.to_string()));
         Ok(text)
+    }
+
+    /// A line for each group that the message has not reached.
+    fn reasons(&self, message: &Message) -> String {
+        let stored =
+            self.broker(&message.broker).ok().and_then(|it| it.message_at(message.position).ok());
+        let verdicts =
+            stored.iter().flat_map(|it| self.verdicts_on(&it.message, message.group.as_deref()));
+        let unarrived = verdicts.filter(|verdict| verdict.outlook != Outlook::Arrived);
+        unarrived.take(LINES).map(|verdict| format!("\n    {verdict}")).collect()
     }
 }
 

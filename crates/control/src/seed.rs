@@ -63,6 +63,8 @@ impl Control {
     /// that is sent, and whatever they still answer about an earlier one has no effect.
     pub fn reset(&self) -> Result<()> {
         let seeded = self.seeded.lock();
+        // While the evidence is there.
+        self.examine();
         self.clear_faults();
         for broker in self.brokers.iter() {
             let configs = seeded.metadata.get(broker.name());

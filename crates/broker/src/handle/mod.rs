@@ -3,6 +3,7 @@
 mod admin;
 mod consume;
 mod produce;
+mod snapshot;
 mod time;
 mod waiting;
 
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use minimq_broker_meta::{MetaDb, Metadata};
+use minimq_broker_meta::Metadata;
 use minimq_model::settings::FlushMode;
 use minimq_model::{Millis, Name, wall_clock};
 use minimq_store::Store;
@@ -22,6 +23,7 @@ use tokio::sync::{Notify, watch};
 pub use admin::{Query, QueryKey, TopicChange};
 
 use crate::faults::Target;
+use crate::files;
 use crate::rules::{Halt, Outcome};
 use crate::{Error, Fault, Faults, Forbidden, PeerId, Result, State};
 use admin::Writer;
@@ -68,6 +70,7 @@ struct Shared {
     /// Wakes the one sleeper, when something is due earlier than it knows.
     alarm: Notify,
     changed: Notify,
+    novelty: Notify,
     last_peer_id: AtomicU64,
 }
 
@@ -83,10 +86,7 @@ impl Broker {
     pub fn open(options: BrokerOptions) -> Result<Self> {
         let (db, metadata, log) = match &options.dir {
             None => (None, Metadata::default(), Store::in_memory()),
-            Some(dir) => {
-                let (db, stored) = MetaDb::open(&dir.join("meta"))?;
-                (Some(db), Metadata::load(stored)?, Store::open(&dir.join("log"))?)
-            }
+            Some(dir) => files::open(dir, &options).map(|(db, metadata, log)| (Some(db), metadata, log))?,
         };
         let state = State::new(&options, metadata, log, wall_clock())?;
         Ok(Self(Arc::new(Shared {
@@ -98,6 +98,7 @@ impl Broker {
             running: watch::Sender::new(true),
             alarm: Notify::new(),
             changed: Notify::new(),
+            novelty: Notify::new(),
             last_peer_id: AtomicU64::new(0),
         })))
     }
@@ -120,9 +121,23 @@ impl Broker {
         self.0.changed.notified()
     }
 
+    /// Completes once clients, topics or groups have done something for the first time since it
+    /// last did. For one listener.
+    pub fn novelty(&self) -> Notified<'_> {
+        self.0.novelty.notified()
+    }
+
+    /// Forgets which leniencies were used, and which types of message were sent.
+    pub fn forget_habits(&self) {
+        self.apply(|state, _| {
+            state.leniencies.clear();
+            state.types_sent.clear();
+        });
+    }
+
     /// Whether a protocol may use this leniency. If so, the use is recorded.
     pub fn lenient(&self, leniency: crate::Leniency, subject: &Name) -> bool {
-        self.0.guarded.lock().state.lenient(leniency, subject)
+        self.apply(|state, _| state.lenient(leniency, subject))
     }
 
     /// Unique within this broker.
@@ -147,6 +162,9 @@ impl Broker {
         {
             guarded.alarm_at = Some(due);
             self.0.alarm.notify_one();
+        }
+        if std::mem::take(&mut guarded.state.effects.novelty) {
+            self.0.novelty.notify_one();
         }
         let notices = std::mem::take(&mut guarded.state.effects.notices);
         drop(lock);
@@ -207,13 +225,19 @@ impl Broker {
         target: Target<'_>,
         mut rule: impl FnMut(&mut State, Millis) -> Outcome<T>,
     ) -> Result<T> {
-        let loses_reply = self.intercept(target).await?;
+        let fault = self.intercept(target)?;
         let result = self.complete(|guarded, now| rule(&mut guarded.state, now))?;
-        if loses_reply { Err(Error::NoReply) } else { Ok(result) }
+        match fault {
+            Some(Fault::NoReply) => return Err(Error::NoReply),
+            // Only now: a Java client that times out closes its connection, which ends this future.
+            Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
+            _ => {}
+        }
+        Ok(result)
     }
 
-    /// Applies the fault that comes before a request, and says whether its reply is to be lost.
-    async fn intercept(&self, target: Target<'_>) -> Result<bool> {
+    /// Applies a fault that refuses a request, or returns one that holds its reply back.
+    fn intercept(&self, target: Target) -> Result<Option<Fault>> {
         if !self.is_running() {
             return Err(Error::Stopped);
         }
@@ -221,15 +245,12 @@ impl Broker {
             matches!(fault, Fault::FlushDiskTimeout | Fault::SlaveNotAvailable | Fault::Duplicate)
         };
         match self.take_fault(target, |fault| !alters_reply(fault)) {
-            Some(Fault::Busy) => return Err(Error::Busy),
-            Some(Fault::Refused) => return Err(Forbidden::Injected.into()),
-            Some(Fault::DiskFull) => return Err(Error::DiskFull("an injected fault".into())),
-            Some(Fault::Disconnect) => return Err(Error::Disconnect),
-            Some(Fault::NoReply) => return Ok(true),
-            Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
-            Some(Fault::FlushDiskTimeout | Fault::SlaveNotAvailable | Fault::Duplicate) | None => {}
+            Some(Fault::Busy) => Err(Error::Busy),
+            Some(Fault::Refused) => Err(Forbidden::Injected.into()),
+            Some(Fault::DiskFull) => Err(Error::DiskFull("an injected fault".into())),
+            Some(Fault::Disconnect) => Err(Error::Disconnect),
+            other => Ok(other),
         }
-        Ok(false)
     }
 
     fn take_fault(&self, target: Target, wanted: impl Fn(Fault) -> bool) -> Option<Fault> {

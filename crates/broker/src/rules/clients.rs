@@ -70,6 +70,8 @@ pub struct ConsumerGroup {
     pub members: BTreeMap<PeerId, Member>,
     /// What the broker filters by. Members that disagree overwrite each other, as in RocketMQ.
     pub subscriptions: BTreeMap<Name, Subscription>,
+    /// Whether a member has asked for a queue lock, as orderly consumers do.
+    pub has_locked: bool,
     /// Counts how often its held pulls were ended to make it commit.
     pub(crate) prompts: u64,
 }
@@ -139,6 +141,7 @@ impl State {
             consume_from: consume_from.clone(),
             members: BTreeMap::new(),
             subscriptions: BTreeMap::new(),
+            has_locked: false,
             prompts: 0,
         });
         (group.style, group.broadcast, group.consume_from) =
@@ -157,10 +160,12 @@ impl State {
         let member = group.members.entry(peer.id).or_insert_with(new);
         member.client_id = client_id.clone();
         if let Some(subscriptions) = subscriptions {
+            self.effects.novelty |= member.subscriptions != *subscriptions;
             member.subscriptions.clone_from(subscriptions);
             changed |= group.subscribe(subscriptions, &mut self.effects.wakes);
         }
         if changed {
+            self.effects.novelty = true;
             self.tell_members_changed(name);
         }
     }
@@ -187,8 +192,10 @@ impl State {
         now: Millis,
     ) -> Option<Name> {
         let session = self.touch(peer?, now);
-        session.reads.entry(group.clone()).or_default().insert(topic.clone());
-        session.client_id.clone()
+        let is_new = session.reads.entry(group.clone()).or_default().insert(topic.clone());
+        let client = session.client_id.clone();
+        self.effects.novelty |= is_new;
+        client
     }
 
     fn touch(&mut self, peer: &Arc<Peer>, now: Millis) -> &mut Session {

@@ -5,7 +5,9 @@ use minimq_model::{Millis, Name, Permission};
 use minimq_store::{Record, Slot, tag_hash};
 
 use super::Outcome;
-use crate::{Error, Forbidden, Happening, Leniency, Result, State, Subject, Traffic};
+use crate::{
+    Detail, Error, Event, Forbidden, Happening, Leniency, Result, State, Subject, Traffic,
+};
 
 /// One step looks at no more slots than this, and reads no more bytes to filter them.
 const STEP_SLOTS: usize = 16_000;
@@ -130,13 +132,28 @@ impl State {
             selection.push(&slot, record);
             scan.chosen.push(slot.offset);
         }
-        self.record_scan(reading, from, &scan, now);
+        self.record_scan(reading, from, &scan, filter, now);
         Ok(scan)
     }
 
-    fn record_scan(&mut self, reading: Reading, from: u64, scan: &Scan, now: Millis) {
-        let mut record = |offsets, what| {
-            self.history.record(now, reading.subject(offsets), what, reading.client.cloned());
+    fn record_scan(
+        &mut self,
+        reading: Reading,
+        from: u64,
+        scan: &Scan,
+        filter: &Filter,
+        now: Millis,
+    ) {
+        let mut record = |offsets: std::ops::Range<u64>, what| {
+            if offsets.is_empty() {
+                return;
+            }
+            let detail = match what {
+                Happening::FilteredOut => Detail::Filter(filter.clone()),
+                _ => Detail::None,
+            };
+            let (subject, client) = (reading.subject(offsets), reading.client.cloned());
+            self.history.push(Event { at: now, subject, what, client, detail });
         };
         let mut passed = from;
         for run in scan.chosen.chunk_by(|a, b| a + 1 == *b) {

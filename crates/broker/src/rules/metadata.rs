@@ -110,9 +110,11 @@ impl State {
             self.effects.wakes.push(Wake::All);
         }
         self.stored.meta.apply(change);
+        self.effects.novelty = true;
         for topic in deleted {
             self.live.cursors.retain(|(_, read, _), _| *read != topic);
             self.stats.forget_topic(&topic);
+            self.types_sent.remove(&topic);
             if self.live.deleted_topics.len() == MAX_DELETED_TOPICS {
                 self.live.deleted_topics.pop_first();
             }

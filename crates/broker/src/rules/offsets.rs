@@ -9,7 +9,8 @@ use minimq_store::QueueRange;
 use super::filter::Reading;
 use crate::state::Wake;
 use crate::{
-    ConsumeStyle, Error, Happening, Leniency, Notice, Peer, PeerId, Result, State, Subject,
+    ConsumeStyle, Detail, Error, Event, Happening, Leniency, Notice, Peer, PeerId, Result, State,
+    Subject,
 };
 
 /// How far a queue has been handed out to a group since the broker started.
@@ -178,7 +179,9 @@ impl State {
             Progress::at(offset),
         );
         let passed = before.committed().max(range.min)..offset.min(range.max);
-        self.history.record(now, Subject::queued(group, topic, queue_id, passed), what, None);
+        let subject = Subject::queued(group, topic, queue_id, passed);
+        let detail = if what == Happening::Skipped { Detail::Reset } else { Detail::None };
+        self.history.push(Event { at: now, subject, what, client: None, detail });
     }
 
     /// Moves a group in one queue of a topic, or in all. Returns the new offset of each.

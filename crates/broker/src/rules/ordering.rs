@@ -42,6 +42,9 @@ impl State {
         mut queues: Vec<TopicQueue>,
         now: Millis,
     ) -> Vec<TopicQueue> {
+        if let Some(online) = self.live.groups.get_mut(group) {
+            online.has_locked = true;
+        }
         let locks = self.live.locks.entry(group.clone()).or_default();
         queues.retain(|queue| match locks.get_mut(queue) {
             Some(lock) if lock.client != *client && lock.until > now => {

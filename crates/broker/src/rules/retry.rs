@@ -6,7 +6,7 @@ use minimq_model::{
 };
 
 use super::Outcome;
-use crate::{Error, Forbidden, Happening, PeerId, State, Subject};
+use crate::{Detail, Error, Event, Forbidden, Happening, PeerId, State, Subject};
 
 /// The delay level of a first retry.
 const FIRST_RETRY_LEVEL: u32 = 3;
@@ -67,7 +67,8 @@ impl State {
         }
         let queue_id = self.next_turn() % retry_queues.max(1);
         self.enqueue(&mut retry, queue_id, None, now)?;
-        self.history.record(now, subject, Happening::Retried, client);
+        let detail = Detail::RetryLimit(limit);
+        self.history.push(Event { at: now, subject, what: Happening::Retried, client, detail });
         Ok(())
     }
 

@@ -99,6 +99,10 @@ impl State {
         }
         if let Some(sender) = &request.sender {
             self.note_send(sender, request.producer_group.as_ref(), &topic, now);
+            if let Some(message) = request.messages.first() {
+                let types = self.types_sent.entry(topic.clone()).or_default();
+                self.effects.novelty |= types.insert(message.message_type());
+            }
         }
 
         let (placements, recall_handle) = match &mut request.messages[..] {

@@ -122,6 +122,8 @@ pub enum Reason {
     TopicDisabled,
     GroupDisabled,
     GroupOffline,
+    /// An injected fault strikes the group's reads.
+    Fault,
     QueueLocked,
     /// An earlier message of its ordered queue is not finished.
     Blocked,

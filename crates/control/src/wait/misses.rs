@@ -7,9 +7,8 @@ use minimq_broker::Broker;
 use minimq_model::StoredMessage;
 
 use super::Watch;
-use crate::read::describe;
 use crate::topics::is_application_topic;
-use crate::types::Condition;
+use crate::types::{Condition, Finding, Severity};
 
 /// How many of each broker's newest messages are compared, and how many are shown.
 const COMPARED: usize = 1_000;
@@ -21,6 +20,13 @@ impl Watch {
         let no_topic = wait.topic.as_deref().and_then(|topic| control.hosts(topic).err());
         let no_group = wait.group.as_deref().and_then(|group| control.existing_group(group).err());
         let mut lines: Vec<_> = no_topic.into_iter().chain(no_group).map(|it| it.message).collect();
+        let is_related = |it: &Finding| {
+            let is_about = |name: &Option<String>| name.as_ref() == Some(&it.subject);
+            it.severity == Severity::Warning && (is_about(&wait.group) || is_about(&wait.topic))
+        };
+        lines.extend(
+            control.doctor().into_iter().filter(is_related).map(|it| format!("doctor: {it}")),
+        );
         if matches!(wait.condition, Condition::Ready | Condition::Drained) {
             return lines;
         }
@@ -28,26 +34,25 @@ impl Watch {
         let mut compared = Vec::new();
         for broker in control.brokers.iter() {
             for stored in self.recent(broker) {
-                compared.push((self.matcher.differences(&stored.message), broker, stored));
+                compared.push((self.matcher.differences(&stored.message), stored));
             }
         }
         let counted = self.tracker.counted_ids(control);
-        compared
-            .retain(|(_, _, stored)| !counted.contains(stored.message.id().unwrap_or_default()));
-        compared.sort_by_key(|(differences, _, it)| {
+        compared.retain(|(_, stored)| !counted.contains(stored.message.id().unwrap_or_default()));
+        compared.sort_by_key(|(differences, it)| {
             (differences.len(), Reverse((it.stored_at, it.position)))
         });
         let mut ids = HashSet::new();
-        compared.retain(|(_, _, stored)| ids.insert(stored.message.id().map(String::from)));
+        compared.retain(|(_, stored)| ids.insert(stored.message.id().map(String::from)));
 
         lines.push(match (compared.is_empty(), counted.is_empty()) {
             (true, true) => "no message has been sent".into(),
             (true, false) => "no other message has been sent".into(),
             (false, _) => "nearest misses:".into(),
         });
-        for (differences, broker, stored) in compared.iter().take(SHOWN) {
+        for (differences, stored) in compared.iter().take(SHOWN) {
             let reason = match differences.is_empty() {
-                true => self.why_not(broker, stored),
+                true => self.why_not(stored),
                 false => differences.join("; "),
             };
             lines.push(format!("  {:?}: {reason}", stored.message.id().unwrap_or_default()));
@@ -67,7 +72,9 @@ impl Watch {
         records.filter_map(|(_, record)| record.load().ok()).collect()
     }
 
-    fn why_not(&self, broker: &Broker, stored: &StoredMessage) -> String {
-        format!("it matches, and is {:?}", describe(broker, stored, Some(0)).state)
+    fn why_not(&self, stored: &StoredMessage) -> String {
+        let verdicts = self.control.verdicts_on(&stored.message, self.wait.group.as_deref());
+        let lines: String = verdicts.iter().map(|verdict| format!("\n    {verdict}")).collect();
+        format!("it matches{lines}")
     }
 }

@@ -88,10 +88,16 @@ pub struct Doctor {
     /// Leave out the findings of this check; may be repeated
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     ignore: Vec<String>,
+    /// First forget what was found, and list only what is wrong now
+    #[arg(long)]
+    clear: bool,
 }
 
 impl Doctor {
     pub async fn run(self, session: &Session) -> Result<ExitCode, Failure> {
+        if self.clear {
+            session.delete("/api/doctor").await?;
+        }
         let mut findings: Vec<Finding> = session.get("/api/doctor", &()).await?;
         findings.retain(|finding| !self.ignore.contains(&finding.check));
         let warnings = findings.iter().filter(|it| it.severity == Severity::Warning).count();

@@ -1,0 +1,35 @@
+//! Why a message did not arrive, and what will bite in production.
+
+use axum::extract::State;
+use minimq_control::Control;
+use minimq_control::types::{Answer, Finding, Why};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::exchange::{Done, Nothing, Params, Reply, done, reply};
+
+pub(super) fn routes() -> OpenApiRouter<Control> {
+    OpenApiRouter::new().routes(routes!(why)).routes(routes!(doctor, clear_findings))
+}
+
+/// Says what has become of the messages with an id or a key, for each group.
+#[utoipa::path(get, path = "/api/why", params(Why), responses((status = OK, body = Answer)))]
+async fn why(State(control): State<Control>, Params(why): Params<Why>) -> Reply<Answer> {
+    reply(move || control.why(&why)).await
+}
+
+/// Lists what will bite in production, as seen since the cluster started.
+#[utoipa::path(get, path = "/api/doctor", responses((status = OK, body = Vec<Finding>)))]
+async fn doctor(State(control): State<Control>, _: Nothing) -> Reply<Vec<Finding>> {
+    reply(move || Ok(control.doctor())).await
+}
+
+/// Forgets the findings. Those whose cause is still there come back.
+#[utoipa::path(delete, path = "/api/doctor", responses((status = NO_CONTENT)))]
+async fn clear_findings(State(control): State<Control>, _: Nothing) -> Done {
+    done(move || {
+        control.clear_findings();
+        Ok(())
+    })
+    .await
+}

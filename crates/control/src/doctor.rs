@@ -1,0 +1,112 @@
+//! What will bite in production. Findings are remembered, because by the time that a test run asks,
+//! its clients have gone.
+
+mod groups;
+mod topics;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use minimq_broker::Leniency;
+use minimq_model::Name;
+
+use crate::Control;
+use crate::types::{Finding, Severity};
+use crate::why::words::list;
+
+/// Lets clients that start together settle, and bounds how often the cluster is examined.
+const SETTLE: Duration = Duration::from_millis(250);
+const MAX_WARNINGS: usize = 1_000;
+
+/// By check and subject.
+pub(crate) type Warnings = BTreeMap<(String, String), Finding>;
+
+impl Control {
+    /// All that has been found since the cluster started, across resets. Warnings come first.
+    pub fn doctor(&self) -> Vec<Finding> {
+        self.examine();
+        let mut findings: Vec<_> = self.warnings.lock().values().cloned().collect();
+        findings.extend(self.notes());
+        findings
+    }
+
+    /// Forgets the findings. Those whose cause is still there come back.
+    pub fn clear_findings(&self) {
+        let mut warnings = self.warnings.lock();
+        self.brokers.iter().for_each(|broker| broker.forget_habits());
+        warnings.clear();
+    }
+
+    /// Examines the cluster whenever a broker has seen something new, and otherwise never wakes.
+    pub(crate) async fn keep_examining(self) {
+        loop {
+            select_all(self.brokers.iter().map(|broker| Box::pin(broker.novelty()))).await;
+            tokio::time::sleep(SETTLE).await;
+            let control = self.clone();
+            let _ = tokio::task::spawn_blocking(move || control.examine()).await;
+        }
+    }
+
+    /// Remembers and logs what is new.
+    pub(crate) fn examine(&self) {
+        let mut warnings = self.warnings.lock();
+        // A name that has been sent to since was no typo.
+        warnings.retain(|(check, topic), _| check != topics::TYPO || !self.was_sent_to(topic));
+        let groups = self.online_groups(None);
+        let found = (groups.iter().flat_map(|group| groups::examine(self, group)))
+            .chain(topics::typos(self, &groups))
+            .chain(topics::mixed_types(self))
+            .chain(self.leniencies());
+        for finding in found {
+            let key = (finding.check.clone(), finding.subject.clone());
+            if !warnings.contains_key(&key) {
+                if warnings.len() == MAX_WARNINGS {
+                    return;
+                }
+                tracing::warn!("{finding}");
+            }
+            warnings.insert(key, finding);
+        }
+    }
+
+    fn leniencies_used(&self) -> std::collections::BTreeSet<(Leniency, Name)> {
+        let used = |state: &minimq_broker::State| Vec::from_iter(state.leniencies_used().cloned());
+        self.brokers.iter().flat_map(|broker| broker.inspect(used)).collect()
+    }
+
+    fn leniencies(&self) -> impl Iterator<Item = Finding> {
+        self.leniencies_used().into_iter().filter_map(|(leniency, subject)| {
+            let remedy = leniency.remedy(self.cluster(), &subject)?;
+            let text = format!("Unlike on RocketMQ, {}.", leniency.description());
+            let fix = format!("Production will need `mqadmin {remedy}`.");
+            Some(warning(leniency.name(), &subject, text, fix))
+        })
+    }
+
+    /// One for each leniency that only removed a wait.
+    fn notes(&self) -> impl Iterator<Item = Finding> {
+        let mut subjects = BTreeMap::<Leniency, Vec<Name>>::new();
+        for (leniency, subject) in self.leniencies_used() {
+            if leniency.remedy(self.cluster(), &subject).is_none() {
+                subjects.entry(leniency).or_default().push(subject);
+            }
+        }
+        subjects.into_iter().map(|(leniency, subjects)| Finding {
+            check: leniency.name().into(),
+            severity: Severity::Note,
+            subject: list(subjects),
+            text: format!("Unlike on RocketMQ, {}.", leniency.description()),
+            fix: None,
+        })
+    }
+
+    fn cluster(&self) -> &Name {
+        self.brokers[0].cluster()
+    }
+}
+
+fn warning(check: &str, subject: &str, text: String, fix: impl Into<String>) -> Finding {
+    let (check, subject) = (check.into(), subject.into());
+    Finding { check, severity: Severity::Warning, subject, text, fix: Some(fix.into()) }
+}

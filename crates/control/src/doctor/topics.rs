@@ -1,0 +1,100 @@
+//! Mistakes in the names and the types of topics.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use minimq_broker::State;
+use minimq_model::{MessageType, Name, names};
+
+use super::warning;
+use crate::Control;
+use crate::topics::is_application_topic;
+use crate::types::Finding;
+use crate::why::words::{argument, list};
+
+pub(super) const TYPO: &str = "topic_typo";
+
+impl Control {
+    pub(super) fn was_sent_to(&self, topic: &str) -> bool {
+        let has_had_messages = |state: &State| {
+            let queues = state.topic(topic).map_or(0, |config| config.queue_count());
+            state.types_sent().contains_key(topic)
+                || (0..queues).any(|queue| state.log().range(topic, queue).max > 0)
+        };
+        self.brokers.iter().any(|broker| broker.inspect(has_had_messages))
+    }
+}
+
+/// Subscriptions to a topic that nobody sends to, beside a similar one that nobody subscribes to.
+pub(super) fn typos(control: &Control, groups: &BTreeSet<Name>) -> Vec<Finding> {
+    let subscribers: BTreeMap<Name, &Name> = (groups.iter())
+        .flat_map(|group| control.topics_of_group(group).into_iter().map(move |it| (it, group)))
+        .filter(|(topic, _)| names::group_of_topic(topic).is_none())
+        .collect();
+    let silent: Vec<_> = subscribers.iter().filter(|(it, _)| !control.was_sent_to(it)).collect();
+    if silent.is_empty() {
+        return Vec::new();
+    }
+    let existing = control.topic_names(false);
+    let finding = |(topic, group): (&Name, &&Name)| {
+        // A gRPC consumer's own route query creates the misspelt topic.
+        let exists = existing.contains(topic);
+        let unread = existing.iter().filter(|other| !subscribers.contains_key(*other));
+        let unnumbered = unread.filter(|other| !differ_in_digits_only(topic, other));
+        let meant = names::nearest(topic, unnumbered.map(|other| &**other))
+            .filter(|meant| !exists || control.was_sent_to(meant))?;
+        let text = format!(
+            "Group {group} subscribes to {topic}, which {}, and no group is reading {meant}.",
+            if exists { "has never had a message" } else { "does not exist" }
+        );
+        Some(warning(TYPO, topic, text, format!("Did you mean {meant}?")))
+    };
+    silent.into_iter().filter_map(finding).collect()
+}
+
+/// `orders1` is a sibling of `orders2`, not a misspelling.
+fn differ_in_digits_only(one: &str, other: &str) -> bool {
+    let is_letter = |it: &char| !it.is_ascii_digit();
+    one.chars().filter(is_letter).eq(other.chars().filter(is_letter))
+}
+
+pub(super) fn mixed_types(control: &Control) -> Vec<Finding> {
+    let mut sent = BTreeMap::<Name, (Option<MessageType>, BTreeSet<MessageType>)>::new();
+    for broker in control.brokers.iter() {
+        broker.inspect(|state| {
+            for (topic, types) in state.types_sent() {
+                if let (Ok(config), true) = (state.topic(topic), is_application_topic(state, topic))
+                {
+                    let declared =
+                        config.message_type().filter(|it| *it != MessageType::Unspecified);
+                    sent.entry(topic.clone())
+                        .or_insert((declared, BTreeSet::new()))
+                        .1
+                        .extend(types);
+                }
+            }
+        });
+    }
+    let finding =
+        |(topic, (declared, types)): (Name, (Option<MessageType>, BTreeSet<MessageType>))| {
+            let declaration = match declared {
+                Some(MessageType::Mixed) => return None,
+                Some(declared) if types.iter().any(|it| *it != declared) => {
+                    format!(", which is declared as {},", declared.name())
+                }
+                None if types.len() > 1 => String::new(),
+                _ => return None,
+            };
+            let text = format!(
+                "Topic {topic}{declaration} was sent these types of message: {}. RocketMQ's proxy \
+             accepts only a topic's one declared type.",
+                list(types.iter().map(|it| it.name()))
+            );
+            let fix = format!(
+                "Use a topic for each type, and declare it with \
+             `mqadmin updateTopic -c {} -t TOPIC -a +message.type=TYPE`.",
+                argument(control.cluster())
+            );
+            Some(warning("mixed_message_types", &topic, text, fix))
+        };
+    sent.into_iter().filter_map(finding).collect()
+}

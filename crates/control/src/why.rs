@@ -1,0 +1,180 @@
+//! Why a message did or did not arrive. Every sentence rests on a record, an event or the state
+//! now; where those are silent, it says so.
+
+mod case;
+mod delivery;
+mod held;
+mod obstacles;
+mod timeline;
+pub(crate) mod words;
+
+use minimq_broker::State;
+use minimq_model::{Message, Name, names, wall_clock};
+
+use crate::error::{check_names, invalid, refusal};
+use crate::matcher::quote;
+use crate::read::describe;
+use crate::types::{Answer, Explanation, Outlook, Reason, Verdict, Why};
+use crate::{Control, Result};
+use case::{Case, Place, home_topic};
+use words::{count, span};
+
+const MAX_MESSAGES: usize = 10;
+const BODY_LIMIT: usize = 1024;
+
+impl Control {
+    /// What has become of a message, for each group, and what to do about it.
+    pub fn why(&self, why: &Why) -> Result<Answer> {
+        check_names(None, why.group.as_deref())?;
+        let wanted = why.id.as_ref().or(why.key.as_ref()).filter(|wanted| !wanted.is_empty());
+        let wanted = wanted.ok_or_else(|| invalid("id", "give an id or a key"))?;
+        let found = self.find(why)?;
+        let mut messages = Vec::new();
+        for (id, topic) in found.iter().take(MAX_MESSAGES) {
+            let Some(case) = Case::gather(self, id, topic)? else { continue };
+            let first = case.first();
+            messages.push(Explanation {
+                message: describe(first.broker, &first.stored, Some(BODY_LIMIT)),
+                timeline: timeline::steps(&case, why.group.as_deref()),
+                verdicts: self.verdicts(&case, why.group.as_deref()),
+            });
+        }
+        let missing = messages.is_empty().then(|| self.explain_absence(wanted));
+        Ok(Answer { messages, more: found.len() > MAX_MESSAGES, missing })
+    }
+
+    /// The verdicts alone, for a timeout or a report.
+    pub(crate) fn verdicts_on(&self, message: &Message, group: Option<&str>) -> Vec<Verdict> {
+        let (id, topic) = (message.id().unwrap_or_default(), home_topic(message));
+        let case = Case::gather(self, id, topic).ok().flatten();
+        case.map(|case| self.verdicts(&case, group)).unwrap_or_default()
+    }
+
+    /// The id and topic of the newest matches, and of one more if there is one.
+    fn find(&self, why: &Why) -> Result<Vec<(String, String)>> {
+        let (id, key) = (why.id.as_deref(), why.key.as_deref());
+        let is_match = |it: &Message| {
+            id.is_some_and(|id| it.id() == Some(id)) || it.keys().any(|it| Some(it) == key)
+        };
+        let mut found = Vec::new();
+        for wanted in id.into_iter().chain(key.filter(|_| key != id)) {
+            for broker in self.brokers.iter() {
+                let mut here = Vec::new();
+                for stored in broker.inspect(|state| state.log().search(None, wanted)).run() {
+                    let stored = stored.map_err(|error| refusal(error.into()))?;
+                    let message = &stored.message;
+                    let name: (String, String) =
+                        (message.id().unwrap_or_default().into(), home_topic(message).into());
+                    // A trace record has the ids and keys of the messages that it is about.
+                    let is_trace = name.1 == names::TRACE_TOPIC && message.id() != id;
+                    if is_match(message) && !is_trace && !here.contains(&name) {
+                        found.push(((stored.stored_at, stored.position), name.clone()));
+                        here.push(name);
+                    }
+                    if here.len() > MAX_MESSAGES {
+                        break;
+                    }
+                }
+            }
+        }
+        found.sort();
+        let mut seen = std::collections::HashSet::new();
+        let newest_first = found.into_iter().rev().map(|(_, name)| name);
+        Ok(newest_first.filter(|name| seen.insert(name.clone())).collect())
+    }
+
+    fn verdicts(&self, case: &Case, only: Option<&str>) -> Vec<Verdict> {
+        if let Some(sent) = case.latest(None).filter(|sent| !matches!(sent.place, Place::Queued)) {
+            return vec![held::verdict(case, sent)];
+        }
+        let mut groups = self.groups_of_topic(&case.topic);
+        groups.extend(case.groups());
+        let verdict = |group: &Name| Verdict {
+            group: Some(group.to_string()),
+            ..match groups.contains(group) {
+                true => delivery::verdict(case, group),
+                false => self.explain_stranger(group, &case.topic),
+            }
+        };
+        match only {
+            Some(group) => vec![verdict(&group.into())],
+            None if groups.is_empty() => vec![self.explain_no_subscriber(&case.topic)],
+            None => groups.iter().map(verdict).collect(),
+        }
+    }
+
+    fn explain_no_subscriber(&self, topic: &Name) -> Verdict {
+        let text = format!("No group subscribes to {topic}.");
+        let misspelling = self.online_groups(None).into_iter().find_map(|group| {
+            let topics = self.topics_of_group(&group);
+            let nearest = names::nearest(topic, topics.iter().map(|it| &**it))?;
+            Some(format!(
+                "Group {group} subscribes to {nearest}: check the spelling on both sides."
+            ))
+        });
+        let fix = "Start a consumer. If one runs, check its topic, its namespace and the address \
+                   that it was given; `minimq clients` shows who is connected.";
+        stuck(Reason::NoSubscriber, text, misspelling.unwrap_or(fix.into()))
+    }
+
+    fn explain_stranger(&self, group: &Name, topic: &Name) -> Verdict {
+        let mut topics = self.topics_of_group(group);
+        topics.retain(|topic| names::group_of_retry_topic(topic).is_none());
+        let known = self.group_names(false);
+        let text = match names::nearest(group, known.iter().map(|it| &**it)) {
+            _ if !topics.is_empty() => {
+                format!("The group reads {}, and not {topic}.", words::list(&topics))
+            }
+            _ if self.existing_group(group).is_ok() => {
+                format!("No consumer of the group has subscribed to {topic}.")
+            }
+            Some(nearest) => format!("There is no such group; did you mean {nearest}?"),
+            None => "There is no such group: no consumer has connected with that name.".into(),
+        };
+        let fix = format!("Start a consumer of this group that subscribes to {topic}.");
+        stuck(Reason::NotSubscribed, text, fix)
+    }
+
+    fn explain_absence(&self, wanted: &str) -> Verdict {
+        let loss = |state: &State| {
+            let dropped: u64 = state.log().queues().map(|(_, _, it)| it.min - it.origin).sum();
+            (dropped, state.log().oldest_stored_at().filter(|_| dropped > 0))
+        };
+        let losses: Vec<_> = self.brokers.iter().map(|broker| broker.inspect(loss)).collect();
+        let absent = format!("No stored message has the id or key {}.", quote(wanted));
+        let dropped = losses.iter().map(|(dropped, _)| dropped).sum();
+        if dropped == 0 {
+            let text =
+                format!("{absent} It never reached this cluster, or a reset or purge removed it.");
+            let fix = "Check the result of the producer's send, and the address that it was given.";
+            return stuck(Reason::NotFound, text, fix);
+        }
+        let oldest = losses.iter().filter_map(|(_, oldest)| *oldest).max();
+        let ages = oldest.map(|at| format!(" older than {}", span(wall_clock() - at)));
+        let text = format!(
+            "{absent} It may have aged out: retention has dropped {}{}.",
+            count(dropped, "message"),
+            ages.unwrap_or_default()
+        );
+        let fix = "To keep messages longer, raise the settings fileReservedTime and maxStoreBytes.";
+        verdict(Reason::AgedOut, Outlook::Unknown, text).with_fix(fix)
+    }
+}
+
+fn verdict(reason: Reason, outlook: Outlook, text: impl Into<String>) -> Verdict {
+    Verdict { group: None, reason, outlook, text: text.into(), fix: None }
+}
+
+fn pending(reason: Reason, text: impl Into<String>) -> Verdict {
+    verdict(reason, Outlook::Pending, text)
+}
+
+fn stuck(reason: Reason, text: impl Into<String>, fix: impl Into<String>) -> Verdict {
+    verdict(reason, Outlook::Stuck, text).with_fix(fix)
+}
+
+impl Verdict {
+    fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}

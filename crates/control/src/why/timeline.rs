@@ -1,0 +1,97 @@
+//! A message's records and events, as one list in order of time.
+
+use minimq_broker::{Detail, Event, Happening};
+use minimq_model::properties as key;
+
+use super::case::{Case, Place, Record, group_of};
+use super::words::client;
+use crate::types::{Step, StepEvent};
+
+const MAX_STEPS: usize = 500;
+
+pub(super) fn steps(case: &Case, only: Option<&str>) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for record in &case.records {
+        steps.extend(stored(case, record));
+        steps.extend(record.events.iter().map(happened));
+    }
+    steps.retain(|step| only.is_none() || step.group.is_none() || step.group.as_deref() == only);
+    // Stable, so that what happened within a millisecond keeps its order.
+    steps.sort_by_key(|step| step.at);
+    if steps.len() > MAX_STEPS {
+        steps.drain(MAX_STEPS / 2..steps.len() - MAX_STEPS / 2);
+    }
+    steps
+}
+
+/// `None` for a copy that an event tells of.
+fn stored(case: &Case, record: &Record) -> Option<Step> {
+    let (stored, message) = (&record.stored, &record.stored.message);
+    let group = record.owner().map(String::from);
+    let has_event = |what| {
+        let mut events = case.records.iter().flat_map(|record| &record.events);
+        events.any(|it| {
+            it.what == what
+                && it.at == stored.stored_at
+                && group_of(it).map(|group| &**group) == record.owner()
+        })
+    };
+    let (broker, queue, offset) = (record.broker.name(), stored.queue_id, stored.queue_offset);
+    let is_transactional = message.properties.is_true(key::TRANSACTION);
+    let place = match record.place {
+        Place::Queued => format!("in queue {queue} on {broker}, at offset {offset}"),
+        _ if is_transactional && stored.released_from.is_none() => {
+            format!("on {broker} as a half message")
+        }
+        _ => format!("on {broker} with a timer"),
+    };
+    let (event, text) = match (&group, stored.released_from) {
+        _ if matches!(record.place, Place::Abandoned) => {
+            (StepEvent::RolledBack, "given up after its last check".into())
+        }
+        _ if record.is_dead_letter() && has_event(Happening::DeadLettered) => return None,
+        _ if record.is_dead_letter() => (StepEvent::DeadLettered, "became a dead letter".into()),
+        (Some(_), Some(_)) => {
+            (StepEvent::Released, format!("retry {} came due", message.reconsume_times))
+        }
+        (Some(_), None) if has_event(Happening::Retried) => return None,
+        (Some(_), None) => (StepEvent::Retried, "sent again to the group".into()),
+        (None, Some(_)) if is_transactional => {
+            (StepEvent::Released, format!("committed, and stored {place}"))
+        }
+        (None, Some(_)) => (StepEvent::Released, format!("came due, and was stored {place}")),
+        (None, None) => (StepEvent::Stored, format!("stored {place}")),
+    };
+    let client = (event == StepEvent::Stored).then(|| message.born_host.to_string());
+    Some(Step { at: stored.stored_at, event, group, client, text })
+}
+
+fn happened(event: &Event) -> Step {
+    let who = client(event.client.as_ref());
+    let by = if event.client.is_some() { format!(" by {who}") } else { String::new() };
+    let (kind, text) = match (event.what, &event.detail) {
+        (Happening::FilteredOut, Detail::Filter(filter)) => {
+            (StepEvent::FilteredOut, format!("rejected by the filter {:?}", filter.expression()))
+        }
+        (Happening::FilteredOut, _) => (StepEvent::FilteredOut, "rejected by the filter".into()),
+        (Happening::Delivered, _) => (StepEvent::Delivered, format!("delivered to {who}")),
+        (Happening::Acknowledged, _) => (StepEvent::Acknowledged, format!("acknowledged{by}")),
+        (Happening::Committed, _) => (StepEvent::Committed, "the group's offset passed it".into()),
+        (Happening::Skipped, Detail::Reset) => {
+            (StepEvent::Skipped, "the group's offset was reset past it".into())
+        }
+        (Happening::Skipped, _) => (StepEvent::Skipped, "the group started after it".into()),
+        (Happening::Retried, _) => (StepEvent::Retried, format!("handed back for a retry{by}")),
+        (Happening::DeadLettered, _) => (StepEvent::DeadLettered, "became a dead letter".into()),
+        (Happening::Checked, _) => (StepEvent::Checked, format!("{who} was asked for a decision")),
+        (Happening::RolledBack, _) => (StepEvent::RolledBack, "rolled back".into()),
+        (Happening::Recalled, _) => (StepEvent::Recalled, "recalled".into()),
+    };
+    Step {
+        at: event.at,
+        event: kind,
+        group: group_of(event).map(|group| group.to_string()),
+        client: event.client.as_deref().map(String::from),
+        text,
+    }
+}

@@ -1,0 +1,53 @@
+//! Small parts of sentences.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use minimq_model::{Millis, Name};
+
+const MAX_LISTED: usize = 5;
+
+/// Such as `12m 5s`: the two largest units.
+pub fn span(millis: Millis) -> String {
+    let millis = millis.max(0).unsigned_abs();
+    let rounded = if millis < 1_000 { millis } else { (millis + 500) / 1_000 * 1_000 };
+    let text = humantime::format_duration(Duration::from_millis(rounded)).to_string();
+    text.split(' ').take(2).collect::<Vec<_>>().join(" ")
+}
+
+/// The command that skips at least this long.
+pub fn advance(millis: Millis) -> String {
+    let seconds = Duration::from_secs(millis.max(1).unsigned_abs().div_ceil(1_000));
+    let text = humantime::format_duration(seconds).to_string();
+    format!("`minimq clock advance {}`", text.replace(' ', ""))
+}
+
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few, and how many more there are.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let listed: Vec<_> = items.by_ref().take(MAX_LISTED).map(|it| it.to_string()).collect();
+    match items.count() {
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
+}
+
+pub fn client(id: Option<&Name>) -> String {
+    id.map_or("a client".into(), |id| format!("client {id:?}"))
+}
+
+/// A name or an id as one word of a shell command.
+pub fn argument(text: &str) -> String {
+    match text.chars().all(|it| it.is_ascii_alphanumeric() || "%_-".contains(it)) {
+        true => text.into(),
+        // A backquote would end the command that this is part of.
+        false => {
+            let shown = text.replace(|it: char| it.is_control() || it == '`', "?");
+            format!("'{}'", shown.replace('\'', r"'\''"))
+        }
+    }
+}

@@ -1,0 +1,140 @@
+use minimq_broker::{Filter, Protocol};
+use minimq_control::types::{Finding, Group, NewMessage, Severity, Topic, TopicType};
+
+use crate::fixture::{GROUP, Shop, assert_says};
+
+impl Shop {
+    fn warnings(&self) -> Vec<Finding> {
+        self.doctor().into_iter().filter(|it| it.severity == Severity::Warning).collect()
+    }
+
+    #[track_caller]
+    fn expect_warning(&self, check: &str, parts: &[&str]) {
+        let warnings = self.warnings();
+        assert_eq!(warnings.iter().map(|it| &it.check).collect::<Vec<_>>(), [check]);
+        assert_says(&warnings[0], parts);
+    }
+
+    fn with_queues(queues: u32) -> Self {
+        let shop = Self::new();
+        shop.put_topic(Topic::new("orders").queues(queues)).unwrap();
+        shop
+    }
+}
+
+#[tokio::test]
+async fn a_sound_cluster_has_only_notes() {
+    let shop = Shop::with_queues(2);
+    shop.puller("first", "a || b").await.pull("orders", 0, 1).await;
+    shop.puller("second", "b||a").await;
+    shop.produce("orders", &[]).await;
+    assert_eq!(shop.warnings(), []);
+    assert!(shop.doctor().iter().any(|note| note.check == "early_rebalance"));
+}
+
+#[tokio::test]
+async fn different_subscriptions_are_remembered_until_they_are_cleared() {
+    let shop = Shop::with_queues(2);
+    let members = [shop.puller("first", "paid").await, shop.puller("second", "new").await];
+    shop.reset().unwrap();
+    members.iter().for_each(|member| member.leave());
+    let both = [r#""first" to orders "paid""#, r#""second" to orders "new""#];
+    shop.expect_warning("different_subscriptions", &both);
+    shop.clear_findings();
+    assert_eq!(shop.doctor(), []);
+}
+
+#[tokio::test]
+async fn two_clients_have_one_id() {
+    let shop = Shop::new();
+    shop.puller("172.17.0.2@1", "*").await;
+    shop.puller("172.17.0.2@1", "*").await;
+    shop.expect_warning("duplicate_client_id", &["172.17.0.2@1", "instanceName"]);
+}
+
+#[tokio::test]
+async fn a_fifo_topic_needs_a_fifo_group() {
+    let shop = Shop::new();
+    shop.put_topic(Topic::new("orders").message_type(TopicType::Fifo)).unwrap();
+    shop.popper("c").await;
+    let command = "`mqadmin updateSubGroup -c DefaultCluster -g billing -o true`";
+    shop.expect_warning("unordered_fifo", &[command]);
+    shop.put_group(Group::new(GROUP).fifo(true)).unwrap();
+    shop.clear_findings();
+    assert_eq!(shop.warnings(), []);
+}
+
+#[tokio::test]
+async fn fifo_messages_need_an_orderly_listener() {
+    let shop = Shop::new();
+    shop.produce("orders", &[("__SHARDINGKEY", "customer")]).await;
+    let consumer = shop.puller("c", "*").await;
+    consumer.pull("orders", 0, 1).await;
+    shop.expect_warning("unordered_fifo", &["orderly listener"]);
+    consumer.lock();
+    shop.clear_findings();
+    shop.produce("orders", &[("__SHARDINGKEY", "customer")]).await;
+    assert_eq!(shop.warnings(), []);
+}
+
+#[tokio::test]
+async fn clients_mix_message_types() {
+    let shop = Shop::new();
+    shop.send(NewMessage::new("orders", "by hand").message_group("customer")).unwrap();
+    shop.produce("orders", &[]).await;
+    assert_eq!(shop.warnings(), []);
+    shop.produce("orders", &[("DELAY", "3")]).await;
+    shop.expect_warning("mixed_message_types", &["NORMAL, DELAY."]);
+}
+
+#[tokio::test]
+async fn a_remoting_client_sends_another_type_than_was_declared() {
+    let shop = Shop::new();
+    shop.put_topic(Topic::new("orders").message_type(TopicType::Delay)).unwrap();
+    shop.produce("orders", &[]).await;
+    shop.expect_warning("mixed_message_types", &["declared as DELAY", "NORMAL"]);
+}
+
+#[tokio::test]
+async fn consumers_outnumber_the_queues_of_all_brokers() {
+    let shop = Shop::with(2, &[]);
+    shop.puller("first", "*").await;
+    shop.puller("second", "*").await;
+    assert_eq!(shop.warnings(), []);
+    shop.puller("third", "*").await;
+    shop.expect_warning("idle_consumers", &["3 members", "2 queues", "-t orders -r 2 -w 2"]);
+}
+
+#[tokio::test]
+async fn consumers_that_pop_share_a_queue() {
+    let shop = Shop::new();
+    shop.popper("first").await;
+    shop.popper("second").await;
+    assert_eq!(shop.warnings(), []);
+}
+
+#[tokio::test]
+async fn a_subscription_is_a_typo_until_its_topic_is_sent_to() {
+    let shop = Shop::new();
+    shop.consumer("c", Protocol::Remoting, "ordres", Filter::default()).join().await;
+    shop.expect_warning("topic_typo", &["subscribes to ordres", "Did you mean orders?"]);
+    shop.send(NewMessage::new("ordres", "meant")).unwrap();
+    assert_eq!(shop.warnings(), []);
+}
+
+#[tokio::test]
+async fn a_numbered_sibling_is_no_typo() {
+    let shop = Shop::new();
+    shop.consumer("c", Protocol::Remoting, "orders2", Filter::default()).join().await;
+    assert_eq!(shop.warnings(), []);
+}
+
+#[tokio::test]
+async fn a_leniency_comes_once_with_its_command() {
+    let shop = Shop::with(2, &[]);
+    for broker in shop.brokers.iter() {
+        broker.check_filter(&Filter::sql("total > 5").unwrap()).unwrap();
+    }
+    let command = "mqadmin updateBrokerConfig -c 'DefaultCluster' -k enablePropertyFilter -v true";
+    shop.expect_warning("sql_filters", &[command]);
+}

@@ -1,0 +1,5 @@
+//! Brings each situation about on real brokers, and asks `why` and `doctor`.
+
+mod doctor;
+mod fixture;
+mod why;
