@@ -15,6 +15,9 @@ from .paths import CACHE, RESULTS
 from .process import HarnessError
 from .suites import Suite
 
+# A suite exits with this where the machine forbids what it needs, after a line that says what.
+_CANNOT_RUN_HERE = 77
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -75,6 +78,8 @@ class _Run:
         print(f"\n=== {self._suite.name} ===")
         print(self._log.read_text(errors="replace"), end="", flush=True)
 
+        if status == _CANNOT_RUN_HERE:
+            return Outcome(self._suite.name, "skipped", note=self._log.read_text().splitlines()[-1])
         note = f"exit status {status}" if status else ""
         if status is None:
             note = f"stopped at its limit of {self._suite.limit_seconds} s"
