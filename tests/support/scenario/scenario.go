@@ -16,6 +16,9 @@ import (
 // Deadline is long enough for a client on RocketMQ to get round to its 30 and 20 second polls.
 const Deadline = 90 * time.Second
 
+// OnMinimq says whether the server is minimq, and not RocketMQ.
+var OnMinimq = os.Getenv("TEST_SERVER") == "minimq"
+
 // Client is the name of a client in the compatibility table.
 type Client string
 
@@ -45,7 +48,7 @@ func (c Client) record(t *testing.T, feature, name string) {
 // MinimqOnly ends a scenario that cannot pass on RocketMQ, for the reason given.
 func MinimqOnly(t *testing.T, reason string) {
 	t.Helper()
-	if os.Getenv("TEST_SERVER") != "minimq" {
+	if !OnMinimq {
 		t.Skip(reason)
 	}
 }
