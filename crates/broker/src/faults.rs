@@ -28,7 +28,7 @@ pub enum Fault {
     Busy,
     Refused,
     DiskFull,
-    /// The request waits this long, and is then served.
+    /// The request takes effect, and is answered this much later.
     Slow(Duration),
     /// The request takes effect and is never answered.
     NoReply,

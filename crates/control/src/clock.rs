@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use minimq_broker::{Broker, Happening, PendingKind, State, Subject};
-use minimq_model::{Millis, Name, wall_clock};
+use minimq_model::{Millis, Name, names, wall_clock};
 
 use crate::error::{millis, refusal};
 use crate::types::{Condition, Wait};
 use crate::{Control, Result};
 
 /// How long, in real time, a jump waits for consumers that have messages to work on.
-const PATIENCE_WITH_WORK: Duration = Duration::from_secs(2);
+const PATIENCE_WITH_WORK: Duration = Duration::from_secs(10);
+/// The same before a retry. There may be sixteen, and one that comes early disturbs nothing else.
+const PATIENCE_BEFORE_RETRY: Duration = Duration::from_secs(2);
 /// How long it waits for a commit, or for the acknowledgement of a popped message.
 const PATIENCE_WITH_ANSWER: Duration = Duration::from_secs(1);
 /// The same while waiting for a dead letter, when no acknowledgement is expected.
@@ -55,6 +57,7 @@ struct Deadline {
     remaining: Millis,
     /// Whether a client could still forestall it.
     awaits_answer: bool,
+    is_retry: bool,
 }
 
 impl Jumper {
@@ -76,8 +79,8 @@ impl Jumper {
         self.advanced.unsigned_abs()
     }
 
-    /// Call this after a look at the condition. The clients' work may have ended in between, so
-    /// the look that decides is the next one: a jump is made only if both were quiet.
+    /// Jumps at the second quiet call in a row. The clients may have met the condition just before
+    /// the first, and the caller's look in between finds that out.
     pub fn jump_if_quiet(&mut self, control: &Control) -> Result<()> {
         let deadlines = control.brokers.iter().filter_map(|broker| broker.inspect(next_deadline));
         let Some(deadline) = deadlines.min() else { return Ok(()) };
@@ -85,8 +88,9 @@ impl Jumper {
             Some((at, since)) if at == deadline.at => since,
             _ => self.next.insert((deadline.at, Instant::now())).1,
         };
+        let patience = if deadline.is_retry { PATIENCE_BEFORE_RETRY } else { PATIENCE_WITH_WORK };
         let is_quiet = (!deadline.awaits_answer || since.elapsed() >= self.patience_with_answer)
-            && (since.elapsed() >= PATIENCE_WITH_WORK || !self.has_work(control));
+            && (since.elapsed() >= patience || !self.has_work(control));
         if std::mem::replace(&mut self.was_quiet, is_quiet) && is_quiet {
             let span = deadline.remaining.max(0);
             control.brokers.advance(span).map_err(refusal)?;
@@ -106,16 +110,20 @@ impl Jumper {
 }
 
 fn next_deadline(state: &State) -> Option<Deadline> {
-    let deadline = |due_at: Millis, awaits_answer| Deadline {
+    let deadline = |due_at: Millis, awaits_answer, is_retry| Deadline {
         at: due_at.saturating_add(state.skipped()),
         remaining: due_at - wall_clock(),
         awaits_answer,
+        is_retry,
     };
-    let held = state.pending().next().map(|it| deadline(it.due_at, it.kind != PendingKind::Timer));
+    let held = state.pending().next().map(|it| {
+        let is_retry = names::group_of_retry_topic(&it.topic).is_some();
+        deadline(it.due_at, it.kind != PendingKind::Timer, is_retry)
+    });
     let popped = hidden(state, None).min_by_key(|(due_at, _)| *due_at).map(|(due_at, subject)| {
         let mut recent = state.history.events().rev().take(RECENT_EVENTS);
         let last = recent.find(|event| overlap(&event.subject, &subject)).map(|event| event.what);
-        deadline(due_at, last != Some(Happening::Retried))
+        deadline(due_at, last != Some(Happening::Retried), true)
     });
     held.into_iter().chain(popped).min()
 }

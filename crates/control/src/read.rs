@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use futures_util::future::select_all;
 use minimq_broker::{Broker, Pending, PendingKind, State};
 use minimq_model::{Millis, Position, StoredMessage, names};
-use tokio::task::block_in_place;
 
 use crate::error::{invalid, refusal};
 use crate::matcher::Matcher;
+use crate::task::aside;
 use crate::types::{Message, MessageState, Page, Search};
 use crate::{Control, Result};
 
@@ -92,7 +92,8 @@ impl Control {
         let (started, patience) = (Instant::now(), search.wait.take().unwrap_or(TAIL_WAIT));
         loop {
             let changed = select_all(self.brokers.iter().map(|broker| Box::pin(broker.changed())));
-            let page = block_in_place(|| self.list(List::Tail, &search))?;
+            let (control, asked) = (self.clone(), search.clone());
+            let page = aside(move || control.list(List::Tail, &asked)).await?;
             let left = patience.saturating_sub(started.elapsed());
             if !page.items.is_empty() || left.is_zero() {
                 return Ok(page);

@@ -1,5 +1,7 @@
 //! Sending, as the cluster's owner: no fault applies.
 
+use std::collections::HashMap;
+
 use minimq_broker::{Broker, SendRequest, State};
 use minimq_model::{self as model, Millis, Name, Properties, names, properties as key, wall_clock};
 
@@ -58,7 +60,7 @@ impl Control {
         (search.id, search.body_limit) = (resend.id.clone(), Some(0));
         // Listed first, as each may be a dead letter again in a moment. One that has died twice
         // is listed twice.
-        let mut letters = std::collections::HashMap::new();
+        let mut letters = HashMap::new();
         loop {
             let page = self.dead_letters(&search)?;
             for letter in page.items {

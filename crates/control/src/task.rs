@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, JoinHandle};
 
 use crate::types::{Error, ErrorKind};
 use crate::{Control, Result};
@@ -19,11 +19,22 @@ impl Control {
     {
         let task = self.runtime.spawn(work(self.clone()));
         let _ends_with_caller = AbortOnDrop(task.abort_handle());
-        match task.await.map_err(|error| error.try_into_panic()) {
-            Ok(result) => result,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            Err(Err(_)) => Err(Error::new(ErrorKind::Refused, "the cluster has stopped")),
-        }
+        join(task).await
+    }
+}
+
+/// Runs `work` beside the runtime's one worker, which also serves the clients being waited for.
+pub(crate) async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    join(tokio::task::spawn_blocking(work)).await
+}
+
+async fn join<T>(task: JoinHandle<Result<T>>) -> Result<T> {
+    match task.await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(_)) => Err(Error::new(ErrorKind::Refused, "the cluster has stopped")),
     }
 }
 

@@ -7,11 +7,11 @@ mod misses;
 use std::time::{Duration, Instant};
 
 use minimq_model::Name;
-use tokio::task::block_in_place;
 
 use crate::clock::Jumper;
 use crate::error::invalid;
 use crate::matcher::Matcher;
+use crate::task::aside;
 use crate::types::{Condition, Error, ErrorKind, Message, Outcome, Search, Wait};
 use crate::{Control, Result};
 use messages::Tracker;
@@ -29,13 +29,16 @@ struct Watch {
     count: usize,
     matcher: Matcher,
     tracker: Tracker,
+    jumper: Option<Jumper>,
+    started: Instant,
+    prompt_at: Instant,
 }
 
 impl Control {
     /// Waits until a condition holds. A timeout says what came nearest, and how it differs.
     pub async fn wait(&self, wait: Wait) -> Result<Outcome> {
-        let watch = Watch::new(self, wait)?;
-        self.run(|_| watch.run(None)).await
+        let watch = Watch::new(self, wait, None)?;
+        self.run(|_| watch.run()).await
     }
 
     /// Waits, and moves the clock to the next deadline whenever the clients have answered the last.
@@ -43,13 +46,13 @@ impl Control {
     /// One call takes a message that always fails through all its retries to the dead letters.
     pub async fn advance_until(&self, wait: Wait) -> Result<Outcome> {
         let jumper = Jumper::new(&wait);
-        let watch = Watch::new(self, wait)?;
-        self.run(|_| watch.run(Some(jumper))).await
+        let watch = Watch::new(self, wait, Some(jumper))?;
+        self.run(|_| watch.run()).await
     }
 }
 
 impl Watch {
-    fn new(control: &Control, wait: Wait) -> Result<Self> {
+    fn new(control: &Control, wait: Wait, jumper: Option<Jumper>) -> Result<Self> {
         check(&wait)?;
         let Wait { topic, group, id, key, tag, text, sql, .. } = wait.clone();
         let name = group.as_deref().unwrap_or_default().into();
@@ -60,38 +63,43 @@ impl Watch {
             count: wait.count.unwrap_or(1) as usize,
             matcher: Matcher::new(&search)?,
             tracker: Tracker::new(control.brokers.len()),
+            jumper,
+            started: Instant::now(),
+            prompt_at: Instant::now(),
             wait,
         })
     }
 
-    async fn run(mut self, mut jumper: Option<Jumper>) -> Result<Outcome> {
-        let default = if jumper.is_some() { DEFAULT_TIMEOUT_WITH_JUMPS } else { DEFAULT_TIMEOUT };
-        let timeout = self.wait.timeout.unwrap_or(default);
-        let started = Instant::now();
-        let mut prompt_at = started;
+    async fn run(mut self) -> Result<Outcome> {
         loop {
-            // The runtime's one worker also serves the clients that are being waited for.
-            let step = block_in_place(|| {
-                let advanced_ms = jumper.as_ref().map_or(0, Jumper::advanced_ms);
-                let shortfall = match self.look()? {
-                    Ok(messages) => return Ok(Some(Outcome { messages, advanced_ms })),
-                    Err(shortfall) => shortfall,
-                };
-                if started.elapsed() >= timeout {
-                    return Err(self.timed_out(timeout, advanced_ms, &shortfall));
-                }
-                if Instant::now() >= prompt_at {
-                    self.prompt_commits(jumper.is_some());
-                    prompt_at = Instant::now() + PROMPT_EVERY;
-                }
-                jumper.as_mut().map_or(Ok(()), |it| it.jump_if_quiet(&self.control))?;
-                Ok(None)
-            });
-            match step? {
-                Some(outcome) => return Ok(outcome),
-                None => tokio::time::sleep(PAUSE).await,
+            match aside(move || Ok((self.step()?, self))).await? {
+                (Some(outcome), _) => return Ok(outcome),
+                (None, watch) => self = watch,
             }
+            tokio::time::sleep(PAUSE).await;
         }
+    }
+
+    fn step(&mut self) -> Result<Option<Outcome>> {
+        let advanced_ms = self.jumper.as_ref().map_or(0, Jumper::advanced_ms);
+        let shortfall = match self.look()? {
+            Ok(messages) => return Ok(Some(Outcome { messages, advanced_ms })),
+            Err(shortfall) => shortfall,
+        };
+        let default =
+            if self.jumper.is_some() { DEFAULT_TIMEOUT_WITH_JUMPS } else { DEFAULT_TIMEOUT };
+        let timeout = self.wait.timeout.unwrap_or(default);
+        if self.started.elapsed() >= timeout {
+            return Err(self.timed_out(timeout, advanced_ms, &shortfall));
+        }
+        if Instant::now() >= self.prompt_at {
+            self.prompt_commits();
+            self.prompt_at = Instant::now() + PROMPT_EVERY;
+        }
+        if let Some(jumper) = &mut self.jumper {
+            jumper.jump_if_quiet(&self.control)?;
+        }
+        Ok(None)
     }
 
     /// The messages that meet the condition, or else what is lacking.
@@ -106,9 +114,9 @@ impl Watch {
     }
 
     /// A push consumer would otherwise report its offsets up to five seconds later.
-    fn prompt_commits(&self, is_jumping: bool) {
-        if !is_jumping && ![Condition::Consumed, Condition::Drained].contains(&self.wait.condition)
-        {
+    fn prompt_commits(&self) {
+        let needs_offsets = matches!(self.wait.condition, Condition::Consumed | Condition::Drained);
+        if !needs_offsets && self.jumper.is_none() {
             return;
         }
         for group in self.control.online_groups(self.wait.group.as_deref()) {

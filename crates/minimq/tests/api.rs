@@ -15,19 +15,30 @@ fn builder() -> ClusterBuilder {
     minimq::Cluster::builder().topic("orders").group("billing")
 }
 
-/// `line` is a method and a path. An answer that is not JSON comes back as a string.
-fn exchange(cluster: &Cluster, line: &str, headers: &str, body: &str) -> (u16, Value) {
+/// `line` is a method and a path.
+fn exchange_bytes(cluster: &Cluster, line: &str, headers: &str, body: &[u8]) -> (u16, Vec<u8>) {
     let mut stream = TcpStream::connect(cluster.http_addr()).unwrap();
     let length = body.len();
-    let request = format!(
-        "{line} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+    let head = format!(
+        "{line} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {length}\r\n\r\n"
     );
-    stream.write_all(request.as_bytes()).unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+    let mut response = Vec::new();
+    stream.read_to_end(&mut response).unwrap();
+    let body =
+        response.split_off(response.windows(4).position(|it| it == b"\r\n\r\n").unwrap() + 4);
+    let head = String::from_utf8(response).unwrap();
     assert!(!head.contains("access-control-allow"), "{head}");
-    (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or_else(|_| body.into()))
+    (head[9..12].parse().unwrap(), body)
+}
+
+/// An answer that is not JSON comes back as a string.
+fn exchange(cluster: &Cluster, line: &str, headers: &str, body: &str) -> (u16, Value) {
+    let (status, body) = exchange_bytes(cluster, line, headers, body.as_bytes());
+    (
+        status,
+        serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
+    )
 }
 
 fn ask(cluster: &Cluster, line: &str, body: &str) -> (u16, Value) {
@@ -117,6 +128,8 @@ fn tour(position: u64) -> Vec<(String, Value)> {
         ("wait", json!({"for": "sent", "key": "42"})),
         ("faults", json!({"on": "send", "topic": "orders", "fault": "busy", "times": 2})),
         ("faults", json!({"on": "receive", "fault": "slow", "delay": "1m 30s"})),
+        ("metadata", json!({"topicConfigTable": {"new": {"topicName": "new"}}})),
+        ("metadata", json!({"topicConfigTable": {"copied": {"topicName": "copied"}}})),
         ("brokers/broker-a/stop", Value::Null),
         ("brokers/broker-a/start", Value::Null),
     ];
@@ -136,6 +149,11 @@ fn tour(position: u64) -> Vec<(String, Value)> {
         "GET /api/transactions",
         "GET /api/dead-letters",
         "GET /api/faults",
+        "GET /api/metadata?all=true",
+        "GET /api/metadata?all=true",
+        "GET /api/why?key=42",
+        "GET /api/doctor",
+        "DELETE /api/doctor",
         "GET /api/openapi.json",
         "GET /healthz",
         "GET /rocketmq/nsaddr",
@@ -157,6 +175,8 @@ fn every_route_answers_as_the_document_says() {
     let (_, document) = ask(&cluster, "GET /api/openapi.json", "");
     let routes = routes(&document);
     let mut unvisited: BTreeSet<_> = routes.iter().map(|(route, _)| route).collect();
+    // A snapshot is no JSON. The command's tests save and load one.
+    unvisited.retain(|route| !route.ends_with("/api/snapshot"));
 
     for (line, request) in tour(position) {
         let (route, operation) =
@@ -177,6 +197,12 @@ fn every_route_answers_as_the_document_says() {
         );
         assert_ne!(answer["items"], json!([]), "{line} checks nothing");
     }
+    let (saved, file) = exchange_bytes(&cluster, "GET /api/snapshot", LOCAL, b"");
+    let (loaded, answer) = exchange_bytes(&cluster, "POST /api/snapshot", LOCAL, &file);
+    let schema = json!({"$ref": "#/components/schemas/Loaded"});
+    assert_eq!((saved, loaded), (200, 200));
+    assert!(fits(&document, &schema, &serde_json::from_slice(&answer).unwrap()));
+    unvisited.retain(|route| !route.ends_with(" /api/snapshot"));
     assert!(unvisited.is_empty(), "add these to the tour: {unvisited:?}");
 
     let (status, error) =
@@ -235,9 +261,12 @@ fn every_route_refuses_what_it_does_not_know() {
     for (route, _) in routes(&document).iter().filter(|(route, _)| !OPEN_ROUTES.contains(&&**route))
     {
         let line = with_ones(route);
-        for (status, answer) in
-            [ask(&cluster, &format!("{line}?bogus=1"), ""), ask(&cluster, &line, r#"{"bogus":1}"#)]
-        {
+        let mut answers = vec![ask(&cluster, &format!("{line}?bogus=1"), "")];
+        // Its body is a file.
+        if route != "POST /api/snapshot" {
+            answers.push(ask(&cluster, &line, r#"{"bogus":1}"#));
+        }
+        for (status, answer) in answers {
             assert!(
                 status == 400 && answer["error"].as_str().unwrap().contains("bogus"),
                 "{route}: {answer}"

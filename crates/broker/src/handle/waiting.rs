@@ -13,7 +13,7 @@ use super::Broker;
 use crate::faults::Target;
 use crate::rules::{Attempt, Outcome};
 use crate::state::Wake;
-use crate::{Error, Operation, Result, State};
+use crate::{Error, Fault, Operation, Result, State};
 
 /// Longer than any client waits for a reply.
 const MAX_WAIT: Duration = Duration::from_secs(600);
@@ -70,7 +70,11 @@ impl Broker {
         let mut loses_reply = false;
         loop {
             // On every try, so that a fault also reaches the polls that were held before it.
-            loses_reply |= self.intercept(receiving(group, topic)).await?;
+            match self.intercept(receiving(group, topic))? {
+                Some(Fault::NoReply) => loses_reply = true,
+                Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
+                _ => {}
+            }
             let may_wait = Instant::now() < deadline;
             let (attempt, woken) = self.complete(|guarded, now| {
                 let attempt = read(&mut guarded.state, may_wait, now)?;

@@ -74,3 +74,21 @@ async fn a_send_to_the_retry_topic_is_a_dead_letter_when_exhausted_or_ordered() 
     it.advance(SECOND).unwrap();
     assert_eq!(bodies(&it.queued("%RETRY%billing")), ["again"]);
 }
+
+#[tokio::test]
+async fn a_revived_dead_letter_starts_over_where_its_group_reads() {
+    let it = Fixture::new();
+    it.put("poison", &[]);
+    let popped = it.popped().await;
+    it.give_up(&it.group, &it.topic, popped.receipt(&popped.messages[0])).await.unwrap();
+    let mut dead = it.queued("%DLQ%billing").remove(0).message;
+
+    it.revive(&it.group, &dead).unwrap();
+    assert_eq!(it.popped().await.messages, popped.messages);
+
+    dead.properties.set(key::ORIGIN_MESSAGE_ID, "as a send-back leaves it");
+    it.revive(&it.group, &dead).unwrap();
+    let retry = it.queued("%RETRY%billing").remove(0).message;
+    assert_eq!((retry.original_topic(), retry.reconsume_times), ("orders", 0));
+    assert_eq!(it.queued("orders").len(), 1);
+}

@@ -83,3 +83,14 @@ fn updated_settings_survive_a_restart_but_for_the_advertised_address() {
     assert!(matches!(it.send_directly(first_send("orders")), Err(Error::IllegalMessage(_))));
     assert_eq!(it.inspect(|state| state.settings.advertised_port), None);
 }
+
+#[tokio::test]
+async fn a_slow_send_is_stored_even_if_its_sender_hangs_up() {
+    let it = Fixture::new();
+    let (on, fault) = (Operation::Send, Fault::Slow(FOREVER));
+    let rule = FaultRule { on, fault, topic: None, group: None, broker: None, times: None };
+    it.brokers.inject(rule).unwrap();
+    let send = it.send(single(message("orders", "a", &[])));
+    assert!(tokio::time::timeout(std::time::Duration::ZERO, send).await.is_err());
+    assert_eq!(bodies(&it.queued("orders")), ["a"]);
+}

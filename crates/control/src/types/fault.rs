@@ -19,7 +19,7 @@ pub struct Fault {
     pub broker: Option<String>,
     /// How many requests fail. Without a number, all do until the fault is cleared.
     pub times: Option<u32>,
-    /// How long a `slow` request waits.
+    /// How late a `slow` request is answered.
     #[serde(default, with = "super::duration")]
     #[schema(value_type = Option<String>)]
     pub delay: Option<Duration>,
@@ -48,7 +48,7 @@ pub enum FaultKind {
     /// No permission.
     Refused,
     DiskFull,
-    /// The request waits for `delay`, and is then served.
+    /// The request takes effect, and is answered `delay` later.
     Slow,
     /// The request takes effect and is never answered.
     NoReply,

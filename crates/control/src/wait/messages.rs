@@ -127,6 +127,9 @@ impl Watch {
             if self.matcher.matches(&stored.message) {
                 self.note(index, broker, stored);
             }
+            if self.tracker.brokers[index].stored.len() >= self.count.max(MAX_REPORTED) {
+                break;
+            }
         }
         let seen = &mut self.tracker.brokers[index];
         events.iter().rev().for_each(|event| seen.apply(event, broadcasts));
