@@ -92,7 +92,12 @@ fn terminal_width() -> Option<usize> {
 
 /// Such as `12m 5s`: the two largest units.
 pub fn span(millis: u64) -> String {
-    let rounded = if millis < 1_000 { millis } else { millis.saturating_add(500) / 1_000 * 1_000 };
+    let precision = match millis {
+        ..1_000 => 1,
+        1_000..3_600_000 => 1_000,
+        _ => 60_000,
+    };
+    let rounded = millis.saturating_add(precision / 2) / precision * precision;
     let text = humantime::format_duration(Duration::from_millis(rounded)).to_string();
     text.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }

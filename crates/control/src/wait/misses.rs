@@ -27,6 +27,12 @@ impl Watch {
         lines.extend(
             control.doctor().into_iter().filter(is_related).map(|it| format!("doctor: {it}")),
         );
+        if wait.condition == Condition::Drained {
+            lines.extend(self.oldest_unfinished().map(|stored| {
+                let id = stored.message.id().unwrap_or_default();
+                format!("  {id:?} is not finished{}", self.why_not(&stored))
+            }));
+        }
         if matches!(wait.condition, Condition::Ready | Condition::Drained) {
             return lines;
         }
@@ -52,7 +58,7 @@ impl Watch {
         });
         for (differences, stored) in compared.iter().take(SHOWN) {
             let reason = match differences.is_empty() {
-                true => self.why_not(stored),
+                true => format!("it matches{}", self.why_not(stored)),
                 false => differences.join("; "),
             };
             lines.push(format!("  {:?}: {reason}", stored.message.id().unwrap_or_default()));
@@ -72,9 +78,22 @@ impl Watch {
         records.filter_map(|(_, record)| record.load().ok()).collect()
     }
 
+    /// The first message of a queue in which the group lags.
+    fn oldest_unfinished(&self) -> Option<StoredMessage> {
+        let is_awaited = |topic: &String| self.wait.topic.as_ref().is_none_or(|it| it == topic);
+        let queues = self.control.describe_group(&self.group).queues;
+        let queue = queues.iter().find(|queue| queue.lag > 0 && is_awaited(&queue.topic))?;
+        let record = self.control.broker(&queue.broker).ok()?.inspect(|state| {
+            let mut slots =
+                state.log().slots(&queue.topic, queue.queue, queue.committed.unwrap_or(0));
+            state.log().record(&slots.next()?)
+        });
+        record?.load().ok()
+    }
+
+    /// An indented line for each group.
     fn why_not(&self, stored: &StoredMessage) -> String {
         let verdicts = self.control.verdicts_on(&stored.message, self.wait.group.as_deref());
-        let lines: String = verdicts.iter().map(|verdict| format!("\n    {verdict}")).collect();
-        format!("it matches{lines}")
+        verdicts.iter().map(|verdict| format!("\n    {verdict}")).collect()
     }
 }

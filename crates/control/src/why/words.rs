@@ -10,16 +10,25 @@ const MAX_LISTED: usize = 5;
 /// Such as `12m 5s`: the two largest units.
 pub fn span(millis: Millis) -> String {
     let millis = millis.max(0).unsigned_abs();
-    let rounded = if millis < 1_000 { millis } else { (millis + 500) / 1_000 * 1_000 };
+    let rounded = (millis + precision(millis) / 2) / precision(millis) * precision(millis);
     let text = humantime::format_duration(Duration::from_millis(rounded)).to_string();
     text.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
 
 /// The command that skips at least this long.
 pub fn advance(millis: Millis) -> String {
-    let seconds = Duration::from_secs(millis.max(1).unsigned_abs().div_ceil(1_000));
-    let text = humantime::format_duration(seconds).to_string();
+    let millis = millis.max(1_000).unsigned_abs();
+    let rounded = Duration::from_millis(millis.next_multiple_of(precision(millis)));
+    let text = humantime::format_duration(rounded).to_string();
     format!("`minimq clock advance {}`", text.replace(' ', ""))
+}
+
+fn precision(millis: u64) -> u64 {
+    match millis {
+        ..1_000 => 1,
+        1_000..3_600_000 => 1_000,
+        _ => 60_000,
+    }
 }
 
 pub fn count(number: u64, noun: &str) -> String {

@@ -355,5 +355,7 @@ async fn a_timeout_and_the_report_say_the_same() {
     let verdict = shop.verdict("42").to_string();
     let timeout = shop.wait(Wait::consumed(GROUP).key("42").timeout(Duration::ZERO)).await;
     assert_says(timeout.unwrap_err(), &[&verdict]);
+    let timeout = shop.wait(Wait::drained(GROUP).timeout(Duration::ZERO)).await;
+    assert_says(timeout.unwrap_err(), &[&verdict]);
     assert_says(shop.report().unwrap(), &[&verdict]);
 }

@@ -21,7 +21,7 @@ pub struct AskWhy {
     #[arg(short, long)]
     group: Option<String>,
     /// Also show everything that has happened to it
-    #[arg(short, long)]
+    #[arg(long)]
     timeline: bool,
 }
 
