@@ -76,14 +76,14 @@ def a_setting_beats_the_advertised_address_but_not_a_listener_s() -> None:
     network = Network("10.80.0.2")
     network.join(Network("10.80.0.3"))
     listeners = (
-        "namesrv=1001,broker=1011,advertise=second;namesrv=2001,broker=2011,advertise=third:1"
+        "namesrv=3001,broker=3011,advertise=second;namesrv=2001,broker=2011,advertise=third:1"
     )
     container = Container("advertised", network, {"MINIMQ_LISTENER": listeners})
     container.start("--advertise", "first:7000", "--brokers", "2")
-    network.publish({32000: 9876, 32001: 1001, 32002: 2001, 32003: 10911})
+    network.publish({32000: 9876, 32001: 3001, 32002: 2001, 32003: 10911})
     admin._call("127.0.0.1:32003", UPDATE_BROKER_CONFIG, {}, b"brokerIP1=changed\n")
     expect(routed_addresses("127.0.0.1:32000"), ["changed:7000", "first:7010"])
-    expect(routed_addresses("127.0.0.1:32001"), ["second:1011", "second:1021"])
+    expect(routed_addresses("127.0.0.1:32001"), ["second:3011", "second:3021"])
     expect(routed_addresses("127.0.0.1:32002"), ["third:1", "third:11"])
 
 

@@ -1,4 +1,4 @@
-//! Topics, subscription groups and consumer offsets, persisted to sled.
+//! Topics, subscription groups, consumer offsets and users, persisted to sled.
 //!
 //! [`Metadata`] is a plain value that serves every read. A change takes three steps, so that the
 //! disk is never touched under the broker's lock: an [`Edit`] checks it and yields a [`Change`],
@@ -11,11 +11,14 @@ mod edit;
 mod groups;
 mod keys;
 mod offsets;
+mod salvage;
 mod table;
 mod topics;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use minimq_acl::User;
 use minimq_model::Name;
 use minimq_model::names::InvalidName;
 use serde::{Deserialize, Serialize};
@@ -65,6 +68,7 @@ pub struct Metadata {
     /// By group and topic.
     consume_modes: BTreeMap<(Name, Name), ConsumeMode>,
     updated_settings: BTreeMap<String, String>,
+    users: BTreeMap<String, Arc<User>>,
 }
 
 impl Metadata {
@@ -95,6 +99,9 @@ impl Metadata {
             Key::ConsumeMode { group, topic } => {
                 self.consume_modes.insert((group.into(), topic.into()), from_slice(value)?);
             }
+            Key::User(name) => {
+                self.users.insert(name.into(), from_slice(value)?);
+            }
             Key::Setting(name) => {
                 self.updated_settings.insert(name.into(), from_slice(value)?);
             }
@@ -104,6 +111,18 @@ impl Metadata {
 
     pub fn consume_mode(&self, group: &Name, topic: &Name) -> ConsumeMode {
         self.consume_modes.get(&(group.clone(), topic.clone())).copied().unwrap_or_default()
+    }
+
+    /// Group, topic and mode, for each that was set.
+    pub fn consume_modes(&self) -> impl Iterator<Item = (Name, Name, ConsumeMode)> {
+        self.consume_modes
+            .iter()
+            .map(|((group, topic), mode)| (group.clone(), topic.clone(), *mode))
+    }
+
+    /// By name.
+    pub fn users(&self) -> &BTreeMap<String, Arc<User>> {
+        &self.users
     }
 
     /// The settings that were changed while the broker ran.

@@ -75,9 +75,11 @@ impl Control {
             broker.reset(&topics, &groups).map_err(refusal)?;
             broker.set_running(true);
         }
-        let _inside = self.runtime.enter();
+        let inside = self.runtime.enter();
         block_on(self.namesrv.clear_kv_config())
             .map_err(|error| Error::new(ErrorKind::Io, error))?;
+        // A broker that waits for the disk must know which runtime this thread really belongs to.
+        drop(inside);
         seeded.messages.iter().try_for_each(|(print, message)| self.send_once(*print, message))
     }
 

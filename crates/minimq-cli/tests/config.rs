@@ -85,3 +85,17 @@ fn a_token_guards_the_api_and_reaches_the_commands() {
         assert!(banner.contains(line), "{banner}");
     }
 }
+
+#[test]
+fn addresses_that_no_client_could_use_are_refused() {
+    let project = Project::new();
+    for (flags, cause) in [
+        ("--bind 0.0.0.0 --register-with 127.0.0.1:1", "cannot hand out 0.0.0.0"),
+        ("--brokers 2 --set listenPort=20911", "every broker one address"),
+        ("--brokers 2 --advertise mq:65530", "leaves no room"),
+    ] {
+        let mut up = project.minimq(&["up", "--ephemeral", "--free-ports", "--exit-with-stdin"]);
+        let error = failure(up.args(flags.split(' ')));
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -75,7 +75,7 @@ impl Cluster {
         };
         let mut runtime = OwnRuntime::start().map_err(StartError::Runtime)?;
         let handle = runtime.handle.clone();
-        let _inside = handle.enter();
+        let inside = handle.enter();
         // The directory first: a second `up` in one place should hear of that, not of a busy port.
         let data_dir = builder.data_dir.as_deref().map(DataDir::open).transpose()?;
         let sockets = builder.ports.bind(builder.bind, builder.brokers)?;
@@ -121,11 +121,14 @@ impl Cluster {
             http_token,
             _data_dir: data_dir,
         };
+        // A broker that waits for the disk must know which runtime this thread really belongs to.
+        drop(inside);
         // Before the first client is served, so that none can see a cluster without its seed.
         cluster.seed(builder.seed).map_err(|error| match error.kind {
             ErrorKind::Io => data_error(error),
             _ => config_error(error),
         })?;
+        let _inside = handle.enter();
         for (sockets, advertised) in further_sockets {
             listener.serve_also(sockets, advertised, &acceptor);
         }

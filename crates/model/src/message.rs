@@ -90,7 +90,8 @@ pub struct StoredMessage {
     pub released_from: Option<Position>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Compression {
     Zlib,
     Lz4,

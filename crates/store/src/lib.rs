@@ -20,6 +20,7 @@ mod segment;
 mod store;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod walk;
 
 use std::ops::Range;
@@ -33,6 +34,7 @@ pub use record::Record;
 pub use repair::{Repaired, repair};
 pub use search::Search;
 pub use store::Store;
+pub use transfer::Arrival;
 
 /// Messages of one topic, to be stored in one atomic step.
 #[derive(Clone, Copy, Debug)]

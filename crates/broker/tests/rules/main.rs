@@ -9,4 +9,5 @@ mod reset;
 mod retry;
 mod send;
 mod simulation;
+mod snapshot;
 mod transaction;
