@@ -11,7 +11,7 @@ pub fn of(cluster: &Cluster, config: &Config) -> String {
     let mut rows = vec![("name server", namesrv.to_string())];
     rows.extend(cluster.broker_addrs().map(|(name, address)| (name, address.to_string())));
     rows.push(("gRPC", cluster.grpc_addr().to_string()));
-    rows.push(("HTTP", console_link(cluster)));
+    rows.push(("console", console_link(cluster)));
     if options.cluster.bind.is_some_and(|address| address.is_unspecified()) {
         rows.push(("listening", "on every interface".into()));
     }

@@ -11,11 +11,14 @@ use tracing_subscriber::prelude::*;
 
 /// `verbosity` counts the `-v` flags.
 pub fn start(verbosity: u8) {
-    let level = match verbosity {
+    start_at(match verbosity {
         0 => Level::INFO,
         1 => Level::DEBUG,
         _ => Level::TRACE,
-    };
+    });
+}
+
+pub fn start_at(level: Level) {
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())

@@ -126,11 +126,12 @@ async fn start_as(options: &Options, config: &Config) -> Result<Cluster, Failure
     builder.start().await.map_err(|error| config.locate(&with_fix(error)))
 }
 
-fn builder(options: &Options) -> ClusterBuilder {
+pub fn builder(options: &Options) -> ClusterBuilder {
     let free_ports = options.free_ports == Some(true);
     let port = |given: Option<u16>, usual| given.unwrap_or(if free_ports { 0 } else { usual });
     let cluster = options.cluster.clone();
     let mut builder = Cluster::builder()
+        .http_pages(minimq_console::pages)
         .namesrv_port(port(cluster.namesrv_port, 9876))
         .broker_port(port(cluster.broker_port, 10911))
         .grpc_port(port(cluster.grpc_port, 8081))
@@ -179,7 +180,7 @@ fn with_fix(error: StartError) -> Failure {
     format!("{error}; choose another with {flag}")
 }
 
-async fn stdin_closed() {
+pub async fn stdin_closed() {
     let (closed, on_close) = tokio::sync::oneshot::channel();
     // A thread of its own: the runtime would wait for a blocked read before it let us exit.
     std::thread::spawn(move || closed.send(io::copy(&mut io::stdin(), &mut io::sink())));
@@ -187,7 +188,7 @@ async fn stdin_closed() {
 }
 
 #[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -200,7 +201,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move {
         interrupt.recv().await;

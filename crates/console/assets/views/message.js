@@ -1,0 +1,62 @@
+// One message: what it holds, and what became of it.
+
+import { get, post } from '../api.js';
+import { h } from '../dom.js';
+import { countdown, timestamp } from '../format.js';
+import { t } from '../i18n.js';
+import { bodyCard } from '../parts/body.js';
+import { marks } from '../parts/feed.js';
+import { announce, compose, propertiesOf } from '../parts/send.js';
+import { badge, button, card, copyButton, facts, heading, link } from '../parts/ui.js';
+import { timeline, verdict } from '../parts/verdict.js';
+import { href } from '../router.js';
+
+/** @type {View} */
+export function message({ path, query }) {
+  /** @type {Message | undefined} */
+  let known;
+  return async () => {
+    // A body can have megabytes, and only a record that is held back still changes.
+    if (!known || known.due_at) known = /** @type {Message} */ (await get(['messages', ...path]));
+    const it = known;
+    /** @type {Answer | null} */
+    const answer = it.id ? await get('why', { id: it.id }) : null;
+    const isThis = (/** @type {Explanation} */ { message: { broker, position } }) =>
+      broker === it.broker && position === it.position;
+    // A retry or a released timer is explained under the record that was first sent.
+    const story = answer?.messages.find(isThis) ?? answer?.messages[0];
+    const verdicts = story?.verdicts ?? (answer?.missing ? [answer.missing] : []);
+    return [
+      heading(it.keys.join(' ') || t('Message'),
+        h('span.list', link('topics', it.original_topic), it.tag && badge(it.tag), marks(it)),
+        button(t('Edit and send'), () => compose(it)),
+        button(t('Resend'), async () => announce(await post(['messages', ...path, 'resend'])))),
+      h('div.columns',
+        h('div.stack', bodyCard(it, query.format), details(it)),
+        h('div.stack', card(t('Did it arrive?'), verdicts.map(verdict)), story && timeline(story.timeline))),
+    ];
+  };
+}
+
+/** @param {Message} it */
+function details(it) {
+  const [own, system] = [propertiesOf(it, 'own'), propertiesOf(it, 'system')];
+  const keys = it.keys.map((key) => h('a', { href: href(['messages'], { key }) }, key));
+  return [
+    card(t('Details'), facts([
+      [t('Message id'), [h('code', it.id), copyButton(it.id)]],
+      [t('Keys'), keys.length > 0 && h('span.list', keys)],
+      [t('Group'), it.group && link('groups', it.group)],
+      [t('Stored in'), `${it.topic} · ${it.broker} · ${t('queue {queue}', { queue: it.queue })}`],
+      [t('Offset'), it.offset],
+      [t('Sent'), timestamp(it.born_at)],
+      [t('Sent from'), it.born_host],
+      [t('Stored'), timestamp(it.stored_at)],
+      [it.state === 'uncommitted' ? t('Next check') : t('Due'), it.due_at && countdown(it.due_at)],
+    ])),
+    card(t('Properties'), [
+      own.length > 0 && facts(own),
+      h('details', h('summary', t('RocketMQ’s own ({count})', { count: system.length })), facts(system)),
+    ]),
+  ];
+}

@@ -1,0 +1,356 @@
+// The console in a real browser, on real clusters. Each group of scenarios shares a page.
+
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { after, afterEach, before, beforeEach, describe, it } from 'node:test';
+import { joinAs, launchBrowser, openPage, startCluster } from './fixture.js';
+
+const TOKEN = 's3cret+/=';
+const HOSTILE = '<img/src=x/onerror=alert(1)>"\'</td><script>alert(2)</script>';
+
+let browser, cluster, page, problems;
+
+before(async () => { browser = await launchBrowser(); });
+after(() => browser.close());
+afterEach(() => assert.deepEqual(problems.splice(0), []));
+
+function runOn(command) {
+  before(async () => {
+    cluster = await startCluster(command);
+    ({ page, problems } = await openPage(browser, cluster));
+    await page.goto(/console +(\S+)/.exec(cluster.banner)[1]);
+    await see('Overview', 'h1');
+  });
+  after(async () => {
+    await page.context().close();
+    await cluster.stop();
+  });
+}
+
+const find = (text, selector = 'main') => page.locator(selector).filter({ hasText: text }).first();
+const see = (text, selector) => find(text, selector).waitFor();
+const press = (name, within = 'main') => page.locator(within).getByRole('button', { name, exact: true }).first().click();
+const fill = (label, text) => page.locator('dialog').getByLabel(label, { exact: true }).fill(text);
+const rows = (count) => page.waitForFunction((it) => document.querySelectorAll('tbody tr').length === it, count);
+const send = (fields) => cluster.api('messages', { topic: 'orders', body: 'hello', ...fields });
+const nextPoll = () => page.waitForRequest(/api\/status/);
+const pathOf = (message) => `messages/${message.broker}/${message.position}`;
+
+/** Returns once the view at `address` is on screen, which must not be the one that is now. */
+async function go(address) {
+  await page.evaluate((hash) => { location.hash = hash; }, `#/${address}`);
+  await page.locator(`.page[data-key="#/${address.split('?')[0]}"]`).waitFor();
+}
+
+async function submit(verb) {
+  await press(verb, 'dialog');
+  await page.locator('dialog').waitFor({ state: 'detached' });
+}
+
+describe('the demo', () => {
+  runOn(['demo']);
+
+  const VIEWS = [
+    ['messages?topic=shipping-labels', 'tbody', '89 4c 42 4c'],
+    ['topics', 'tbody tr', /order-status.*FIFO.*analytics.*notifications/],
+    ['topics/payments', 'main', /transaction.*ledger.*broker-a/s],
+    ['groups', 'tbody tr', /billing.*push.*orders/],
+    ['groups/notifications', 'tbody tr', /notifications@1.*shipped \|\| delivered/],
+    ['clients', 'tbody tr', /storefront@1.*order-deadlines.*orders/],
+    ['timers', 'tbody tr', /in \d.*order-deadlines/],
+    ['transactions', 'tbody tr', /payments.*checkout.*order-1007/],
+    ['dead-letters', 'tbody tr', /billing.*orders.*order-1003/],
+    ['why?q=order-1003', '.callout.bad', /Dead letter.*billing.*Fix/],
+    ['doctor', '.callout.warn', /without order.*analytics/],
+    ['faults', 'tbody tr', /Send.*Slow.*shipping-labels/],
+    ['cluster', 'main', /broker-a.*running.*Routes.*orders/],
+    ['overview', '.picture', /storefront@1.*orders.*billing.*billing@2/],
+  ];
+
+  it('has something to show in every view', async () => {
+    for (const [address, selector, text] of VIEWS) {
+      await go(address);
+      await see(text, selector);
+    }
+    await page.locator('.lines .flowing').first().waitFor({ state: 'attached' });
+    await page.getByRole('img', { name: /^Incoming [1-9]/ }).waitFor();
+    await page.getByRole('img', { name: /^Not yet consumed [1-9]/ }).waitFor();
+  });
+
+  it('tells the story of a dead letter, and gives it to its group again', async () => {
+    await go('dead-letters?key=order-1003');
+    await page.locator('tbody a').first().click();
+    await see(/Stored.*Delivered.*billing.*Dead letter/, '.timeline');
+    await see('"card": "expired"', 'pre');
+    await go('dead-letters?key=order-1003');
+    await press('Resend');
+    await see('Given to billing again: 1', '.toast');
+  });
+
+  it('speaks Chinese, turns dark, fits a phone, and remembers', async () => {
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const light = await background();
+    await press('Light or dark', '#toolbar');
+    await press('中文', '#toolbar');
+    await see('死信', 'h1');
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.reload();
+    await see('死信', 'h1');
+    assert.notEqual(await background(), light);
+    for (const [address] of VIEWS) {
+      await go(address);
+      assert.match(await page.locator('main').innerText(), /\p{Script=Han}/u);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390, address);
+    }
+  });
+});
+
+describe('a cluster with a token', () => {
+  runOn(['up', '--ephemeral', '--token', TOKEN]);
+  beforeEach(async () => {
+    await page.mouse.move(0, 0);
+    await go('nowhere');
+    await cluster.api('reset', {});
+  });
+
+  it('takes the token out of the address, and asks for a missing one', async () => {
+    await page.goBack();
+    assert.equal(new URL(page.url()).hash, '#/');
+    await page.evaluate(() => sessionStorage.clear());
+    await go('topics');
+    await page.getByLabel('Token').fill('令牌');
+    await page.keyboard.press('Enter');
+    await page.locator('input:invalid').waitFor();
+    await page.getByLabel('Token').fill(TOKEN);
+    await page.keyboard.press('Enter');
+    await see('Topics', 'h1');
+  });
+
+  it('teaches with this cluster’s addresses while it is empty', async () => {
+    for (const view of ['overview', 'messages', 'topics', 'clients', 'transactions', 'groups']) {
+      await go(view);
+      await see(`setNamesrvAddr("${cluster.namesrv}")`, 'pre');
+    }
+    await page.getByRole('link', { name: 'Python' }).click();
+    await see(cluster.grpc, 'pre');
+    await go('messages?client=CLI&topic=x|reboot');
+    await see('minimq send orders hello', 'pre');
+  });
+
+  it('says what is missing', async () => {
+    await see('There is no such page');
+    await send({});
+    await go('topics/ordrs');
+    await see(/ordrs.*orders/);
+    await go('why?q=unheard-of');
+    await see('No such message');
+  });
+
+  it('shows hostile bodies, keys, tags, properties and client ids as text', async () => {
+    const message = await send({
+      body: `${HOSTILE}\u202e\u001b`, tag: HOSTILE, keys: [HOSTILE], properties: { [HOSTILE]: HOSTILE },
+    });
+    const client = await joinAs(cluster, HOSTILE, `${HOSTILE}2`);
+    const why = `why?q=${encodeURIComponent(HOSTILE)}`;
+    for (const address of ['messages', why, 'clients', 'groups/billing', 'overview', pathOf(message)]) {
+      await go(address);
+      await see(HOSTILE);
+      assert.equal(await page.locator('main :is(img, script)').count(), 0, address);
+    }
+    assert.equal(await page.locator('pre').textContent(), `${HOSTILE}\\u202e\\u001b`);
+    assert.equal(await page.locator('h1').textContent(), HOSTILE);
+    client.destroy();
+  });
+
+  it('has a policy that stops markup, inline styles and other origins', async () => {
+    const refused = await page.evaluate(() => new Promise((resolve) => {
+      const directives = new Set();
+      document.addEventListener('securitypolicyviolation', (event) => {
+        if (directives.add(event.effectiveDirective).size === 3) resolve([...directives].sort());
+      });
+      document.createElement('p').setAttribute('style', 'color: red');
+      fetch('data:,elsewhere').catch(() => {});
+      Promise.resolve().then(() => { document.createElement('p').innerHTML = '<b>'; }).catch(() => {});
+    }));
+    assert.deepEqual(refused, ['connect-src', 'require-trusted-types-for', 'style-src-attr']);
+    // The browser logs violations, which is how every other scenario would notice one.
+    await nextPoll();
+    assert.ok(problems.splice(0).some((text) => text.includes('Content Security Policy')));
+  });
+
+  it('indents JSON without changing it, and dumps and downloads bytes', async () => {
+    await go(pathOf(await send({ body: '{"id":9007199254740993,"a":[],"b":["x,\\"}",1.10]}' })));
+    assert.equal(await page.locator('pre').textContent(),
+      '{\n  "id": 9007199254740993,\n  "a": [],\n  "b": [\n    "x,\\"}",\n    1.10\n  ]\n}');
+
+    const bytes = Buffer.concat([Buffer.from([0xff, 0, 0x68, 0x69]), Buffer.alloc(10_000)]);
+    await go(pathOf(await send({ body: { base64: bytes.toString('base64') } })));
+    await see(/^0000 {2}ff 00 68 69 .* \.\.hi\./, 'pre');
+    await see('This is only the start');
+    const [download] = await Promise.all([page.waitForEvent('download'), press('Download')]);
+    assert.deepEqual(readFileSync(await download.path()), bytes);
+  });
+
+  it('sends, keeps the form when that is refused, and resends', async () => {
+    await press('Send', '#toolbar');
+    await fill('Topic', 'orders');
+    await fill('Body', '你好');
+    await fill('Keys', 'a b');
+    await fill('Properties, one on each line', 'region=eu=1');
+    await fill('Delay', 'soon');
+    await press('Send', 'dialog');
+    await see('delay', 'dialog [role=alert]');
+    await fill('Delay', '');
+    await submit('Send');
+    await go(pathOf((await cluster.api('messages')).items[0]));
+    await see('Nobody subscribes', '.callout');
+    await press('Resend');
+    await press('Edit and send');
+    await submit('Send');
+    await cluster.api('wait', { for: 'sent', topic: 'orders', count: 3, timeout: '60s' });
+    for (const { body, keys, properties } of (await cluster.api('messages')).items) {
+      assert.deepEqual([body, keys, properties.region], ['你好', ['a', 'b'], 'eu=1']);
+    }
+  });
+
+  it('follows new messages without disturbing typing, a selection or a focused row', async () => {
+    await send({ body: 'first', tag: 'paid' });
+    await go('messages');
+    await page.getByLabel('Tag').fill('paid');
+    await page.waitForURL(/tag=paid/);
+    await send({ body: 'other', tag: 'new' });
+    await send({ body: 'second', tag: 'paid' });
+    await see('second', 'tbody');
+    await rows(2);
+    assert.equal(await page.evaluate(() => document.activeElement.value), 'paid');
+
+    await page.keyboard.press('Escape');
+    await page.keyboard.press('j');
+    await see('Paused', '.heading');
+    await send({ body: 'third', tag: 'paid' });
+    await see(/Messages4/, 'nav');
+    await rows(2);
+    await page.keyboard.press('Escape');
+    await rows(3);
+
+    await find('first', 'td code').selectText();
+    await see('Paused', '#toolbar');
+    assert.equal(await page.evaluate(() => getSelection().toString()), 'first');
+    await page.evaluate(() => getSelection().removeAllRanges());
+    await page.getByLabel('SQL92 condition').fill('region =');
+    await see('sql', '[role=alert]');
+  });
+
+  it('reads a search to its end when the cluster answers in parts, and then tails', async () => {
+    for (const body of ['needle 1', 'hay', 'needle 2']) await send({ body });
+    // As a cluster with very many messages does, each answer stops short.
+    const inParts = (route) => route.continue({ url: route.request().url().replace(/&limit=\d+/, '&limit=1') });
+    await page.route(/api\/messages\?/, inParts);
+    await go('messages?text=needle');
+    await see(/needle 2.*needle 1/, 'tbody');
+    await send({ body: 'needle 3' });
+    await see(/needle 3.*needle 2.*needle 1/, 'tbody');
+    await rows(3);
+    await page.unrouteAll({ behavior: 'wait' });
+  });
+
+  it('works by keyboard alone', async () => {
+    await send({ body: 'older', keys: ['k1'] });
+    await page.keyboard.press('s');
+    await page.locator('dialog').waitFor();
+    for (const text of ['orders', 'paid', 'newer']) {
+      await page.keyboard.type(text);
+      await page.keyboard.press('Tab');
+    }
+    await page.keyboard.press('Enter');
+    await page.locator('dialog').waitFor({ state: 'detached' });
+    await page.keyboard.type('gm');
+    await rows(2);
+    await page.keyboard.type('jjkj\n');
+    await see('older', 'pre');
+    await page.keyboard.type('/k1\n');
+    await see('Why did my message not arrive?', 'h1');
+    await see('Nobody subscribes');
+    await page.keyboard.press('?');
+    await see('Next row', 'dialog');
+    await page.keyboard.press('Escape');
+    await page.locator('dialog').waitFor({ state: 'detached' });
+  });
+
+  it('creates, edits and deletes a topic and a group', async () => {
+    await go('topics');
+    await press('New topic');
+    await fill('Name', 'invoices');
+    await fill('Queues on each broker', '3');
+    await submit('Save');
+    await see('invoices', 'h1');
+    await press('Edit');
+    await page.getByLabel('Writable').uncheck();
+    await submit('Save');
+    const [{ queues, readable, writable }] = (await cluster.api('topics/invoices')).brokers;
+    assert.deepEqual([queues.length, readable, writable], [3, true, false]);
+    await press('Delete');
+    await submit('Delete');
+    await see('Topics', 'h1');
+    assert.equal((await cluster.api('topics?filter=invoices')).total, 0);
+
+    await go('groups');
+    await press('New group');
+    await fill('Name', 'audit');
+    await fill('Retries allowed', '5');
+    await submit('Save');
+    await see(/Retries allowed5/, '.tile');
+    await send({});
+    await cluster.api('groups/audit/reset-offsets', { topic: 'orders', to: 'start' });
+    await see(/^Lag1$/, '.tile');
+    await press('Reset offsets');
+    await page.getByLabel('Move to').selectOption('end');
+    await submit('Reset');
+    await see(/^Lag0$/, '.tile');
+    await press('Delete');
+    await submit('Delete');
+    assert.equal((await cluster.api('groups?filter=audit')).total, 0);
+  });
+
+  it('advances the clock, injects a fault and stops a broker', async () => {
+    await send({ delay: '2h' });
+    await go('timers');
+    await press('+1h');
+    await see(/in (1h|5\dm)/, 'tbody');
+    await press('Skip to the next');
+    await see('Nothing is waiting');
+
+    await go('faults');
+    await press('Fail the next three sends');
+    await submit('Inject');
+    const [{ rule }] = await cluster.api('faults');
+    assert.deepEqual([rule.on, rule.fault, rule.times], ['send', 'busy', 3]);
+    await press('Remove');
+    await see('No fault is in force');
+
+    await go('cluster');
+    await press('Stop');
+    await see(/broker-a.*stopped/, 'tbody tr');
+    await see(/orders.*no$/, 'tbody tr');
+  });
+
+  it('draws only a page of a thousand topics', async () => {
+    const topics = Array.from({ length: 1000 }, (_, index) => ({ name: `topic-${1000 + index}`, queues: 1 }));
+    await cluster.api('seed', { topics });
+    await go('overview');
+    assert.equal(await page.locator('.boxes.topics .box').count(), 8);
+    await go('topics?filter=topic-');
+    await rows(50);
+    await page.getByRole('link', { name: 'Next page' }).click();
+    await see('topic-1099', 'tbody');
+    await page.getByLabel('Filter by name').fill('1999');
+    await rows(1);
+  });
+
+  it('keeps what it shows when the cluster stops', async () => {
+    await go('cluster');
+    await cluster.stop();
+    await see('Disconnected', '#toolbar');
+    await see('broker-a');
+  });
+});
