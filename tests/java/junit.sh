@@ -17,6 +17,8 @@ compile() {
 # run_scenarios: runs what `compile` made. $SCENARIOS, a regular expression, selects some.
 run_scenarios() {
     local flags=(-Dfile.encoding=UTF-8 -Duser.home="$TEST_HOME" -Drepository="$(cd ../.. && pwd)")
+    # Scenarios share a connection, which one scenario's timeout must not close for all.
+    flags+=(-Dcom.rocketmq.remoting.client.closeSocketIfTimeout=false)
     if [[ $TEST_SERVER == rocketmq ]]; then
         # RocketMQ leaves it to the client's 20-second timer to notice new queues.
         flags+=(-Drocketmq.client.rebalance.waitInterval=1000)

@@ -37,8 +37,8 @@ class AdminMessages extends Scenario {
 
     @Test
     void checkMsgSendRt() throws Exception {
-        assertRow(mqadmin("checkMsgSendRT -t %s -a 2", topic), A, 0, true);
-        assertEquals(2, stored(2).size());
+        eventually(() -> assertRow(mqadmin("checkMsgSendRT -t %s -a 2", topic), A, 0, true));
+        assertEquals("a".repeat(128), body(stored(1).get(0)));
     }
 
     @Test

@@ -2,6 +2,7 @@ package scenarios;
 
 import static fixture.Checks.assertBodies;
 import static fixture.Checks.body;
+import static fixture.Checks.eventually;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import fixture.Feature;
@@ -36,13 +37,10 @@ class Namespaces extends Scenario {
         createTopic("ns%" + topic, 1, A);
         producerIn("ns").send(message("m"));
         Inbox inbox = consumerIn("ns").retryLevel(1).failing(message -> true);
-        assertEquals(
-                topic,
-                inbox.with(c -> c.setMaxReconsumeTimes(1))
-                        .start()
-                        .await(2)
-                        .get(1)
-                        .getTopic());
+        MessageExt retried =
+                inbox.with(c -> c.setMaxReconsumeTimes(1)).start().await(2).get(1);
+        // While it sends a message back, the client puts the namespace on its topic again.
+        eventually(() -> assertEquals(topic, retried.getTopic()));
         assertBodies(stored("%DLQ%ns%" + group, 1), "m");
     }
 

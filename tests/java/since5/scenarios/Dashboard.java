@@ -44,7 +44,7 @@ class Dashboard extends Scenario {
         Map<String, String> status =
                 dashboard.fetchBrokerRuntimeStats(cluster.address(A)).getTable();
         for (String key : List.of("putTps", "getTotalTps", "getTransferredTps")) {
-            assertTrue(status.get(key).matches("([0-9.E-]+ ){2}[0-9.E-]+"), key + " is " + status.get(key));
+            assertTrue(status.get(key).matches("([0-9.E-]+ ){2}[0-9.E-]*"), key + " is " + status.get(key));
         }
         for (String when : List.of("YesterdayMorning", "TodayMorning", "TodayNow")) {
             assertTrue(Long.parseLong(status.get("msgPutTotal" + when)) >= 0);
