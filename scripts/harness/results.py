@@ -30,6 +30,7 @@ FEATURES = {
     "offsets": "Offsets",
     "namespace": "Namespaces",
     "tls": "TLS",
+    "acl": "Users and ACLs",
     "admin": "Administration",
     "validation": "Illegal requests",
     "cross-protocol": "Across protocols",

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::{Sender, WeakSender};
 
 use crate::calls::session::Role;
-use crate::schema::{Code, Settings};
+use crate::schema::{Code, Settings, Status};
 use crate::status::{Result, refuse};
 use crate::transport::Caller;
 
@@ -164,6 +164,7 @@ pub enum Told {
     Settings(Box<Settings>),
     CheckTransaction(StoredMessage),
     /// Ends the stream.
+    Refusal(Status),
     Failure(tonic::Status),
 }
 

@@ -3,6 +3,7 @@
 //! `transport` turns a connection into calls, this file routes them, and the files in `calls`
 //! check each one, pick a broker and translate. No delivery rule lives here.
 
+mod access;
 mod calls;
 mod clients;
 mod convert;
@@ -22,6 +23,7 @@ use minimq_net::Connection;
 use tokio::sync::Notify;
 use tracing::debug;
 
+use access::Needs;
 use calls::{Call, consume, produce, route, session};
 use clients::{Callers, Clients};
 use schema::{Code, ReceiveMessageResponse};
@@ -34,19 +36,21 @@ const SERVICE_PATH: &str = "/apache.rocketmq.v2.MessagingService/";
 /// service can stand behind several ports.
 #[derive(Clone)]
 pub struct GrpcService {
+    brokers: Brokers,
     clients: Arc<Clients>,
 }
 
 impl GrpcService {
     pub fn new(brokers: Brokers) -> Self {
-        Self { clients: Arc::new(Clients::new(brokers)) }
+        Self { clients: Arc::new(Clients::new(brokers.clone())), brokers }
     }
 
     /// Serves a connection that speaks HTTP/2 until it ends. Dropping the future closes it.
     pub async fn serve(&self, connection: Connection) {
         let Connection { stream, peer, local, .. } = connection;
         let callers = Callers::new(self.clients.clone());
-        let channel = Arc::new(Channel { callers, peer, local, hang_up: Notify::new() });
+        let brokers = self.brokers.clone();
+        let channel = Arc::new(Channel { brokers, callers, peer, local, hang_up: Notify::new() });
         tokio::select! {
             () = transport::serve(stream, |request| channel.clone().answer(request)) => {}
             () = channel.hang_up.notified() => {}
@@ -56,6 +60,7 @@ impl GrpcService {
 
 /// What the calls of one connection share.
 struct Channel {
+    brokers: Brokers,
     callers: Callers,
     peer: SocketAddr,
     local: SocketAddr,
@@ -83,7 +88,10 @@ impl Channel {
 
     async fn dispatch(&self, method: &str, request: Request) -> Result<Response> {
         let caller = Caller::new(request.headers(), self.peer, self.local);
-        let call = self.callers.identify(&caller).map(|client| Call { caller, client });
+        // A stranger is turned away before it is known as a client.
+        let client =
+            access::identify(&self.brokers, &caller).and_then(|_| self.callers.identify(&caller));
+        let call = client.map(|client| Call { caller, client });
         Ok(match method {
             "QueryRoute" => unary(call, request, route::query_route).await?,
             "QueryAssignment" => unary(call, request, route::query_assignment).await?,
@@ -94,8 +102,8 @@ impl Channel {
             "RecallMessage" => unary(call, request, produce::recall).await?,
             "EndTransaction" => unary(call, request, produce::end_transaction).await?,
             "ReceiveMessage" => {
-                let request = read_one(request).await?;
-                let responses = consume::receive(call?, request).await?;
+                let (call, request) = permitted(call, request).await?;
+                let responses = consume::receive(call, request).await?;
                 write_all(tokio_stream::iter(responses.map(Ok::<ReceiveMessageResponse, _>)))
             }
             "AckMessage" => unary(call, request, consume::ack).await?,
@@ -116,10 +124,19 @@ async fn unary<In, Out, F>(
     handler: impl FnOnce(Call, In) -> F,
 ) -> Result<Response>
 where
-    In: prost::Message + Default + 'static,
+    In: prost::Message + Needs + Default + 'static,
     Out: prost::Message + 'static,
     F: Future<Output = Result<Out>>,
 {
-    let request = read_one(request).await?;
-    Ok(write_one(handler(call?, request).await?))
+    let (call, request) = permitted(call, request).await?;
+    Ok(write_one(handler(call, request).await?))
+}
+
+async fn permitted<In>(call: Result<Call>, request: Request) -> Result<(Call, In)>
+where
+    In: prost::Message + Needs + Default + 'static,
+{
+    let (request, call) = (read_one(request).await?, call?);
+    call.permit(&request)?;
+    Ok((call, request))
 }

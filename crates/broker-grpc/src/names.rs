@@ -30,6 +30,6 @@ pub fn group(resource: &Option<Resource>) -> Result<Name> {
     Ok(group.into())
 }
 
-fn name_of(resource: &Option<Resource>) -> &str {
+pub fn name_of(resource: &Option<Resource>) -> &str {
     resource.as_ref().map_or("", |resource| &resource.name)
 }

@@ -46,6 +46,7 @@ pub enum Code {
     ClientIdRequired = 40017,
     IllegalPollingTime = 40018,
     IllegalLiteTopic = 40020,
+    Unauthorized = 40100,
     Forbidden = 40300,
     MessageNotFound = 40401,
     TopicNotFound = 40402,

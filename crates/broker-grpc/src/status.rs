@@ -62,6 +62,7 @@ impl From<Error> for Refusal {
             Error::WrongMessageType { .. } => Code::MessagePropertyConflictWithType,
             Error::Busy => Code::TooManyRequests,
             Error::Forbidden(Forbidden::Injected) => Code::Forbidden,
+            Error::Forbidden(Forbidden::Access(_)) => Code::Unauthorized,
             Error::Forbidden(_)
             | Error::InvalidName(_)
             | Error::InvalidRequest(_)

@@ -84,6 +84,9 @@ pub struct Caller {
     /// Whether the SDK is known to survive a route that names the priority message type. The Java
     /// one throws before version 5.2.
     pub knows_priority: bool,
+    pub authorization: Option<HeaderValue>,
+    /// All that the signature covers.
+    pub date: Option<HeaderValue>,
 }
 
 impl Caller {
@@ -102,7 +105,9 @@ impl Caller {
         // The id holds the client's host name, which need not be ASCII.
         let id = headers.get("x-mq-client-id").map_or(&b""[..], HeaderValue::as_bytes);
         let id = String::from_utf8_lossy(id).trim().into();
-        Self { id, peer, local, language, timeout, knows_priority }
+        let authorization = headers.get("authorization").cloned();
+        let date = headers.get("x-mq-date-time").cloned();
+        Self { id, peer, local, language, timeout, knows_priority, authorization, date }
     }
 }
 

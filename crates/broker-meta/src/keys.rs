@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-/// Names never contain a slash, so it can separate them.
+/// Only a user's name can contain a slash, so it can separate the others.
 #[derive(Clone, Copy)]
 pub(crate) enum Key<'a> {
     Topic(&'a str),
@@ -14,10 +14,14 @@ pub(crate) enum Key<'a> {
     Offset { group: &'a str, topic: &'a str, queue_id: u32 },
     ConsumeMode { group: &'a str, topic: &'a str },
     Setting(&'a str),
+    User(&'a str),
 }
 
 impl<'a> Key<'a> {
     pub fn parse(key: &'a str) -> Option<Self> {
+        if let Some(name) = key.strip_prefix("user/") {
+            return Some(Self::User(name));
+        }
         Some(match key.split('/').collect::<Vec<_>>()[..] {
             ["topic", name] => Self::Topic(name),
             ["version", "topics"] => Self::TopicsVersion,
@@ -51,6 +55,7 @@ impl fmt::Display for Key<'_> {
             }
             Self::ConsumeMode { group, topic } => write!(f, "mode/{group}/{topic}"),
             Self::Setting(name) => write!(f, "setting/{name}"),
+            Self::User(name) => write!(f, "user/{name}"),
         }
     }
 }

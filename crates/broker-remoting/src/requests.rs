@@ -1,5 +1,7 @@
-//! The table of requests. To serve a new one, add its row here and a function to its family.
+//! The table of requests. To serve a new one, add its row here and a function to its family. Where
+//! policies are checked, it is for super users until it also has a row in `access`.
 
+mod access;
 mod admin;
 mod clients;
 mod offsets;
@@ -19,7 +21,7 @@ use minimq_remoting::{Command, Refusal};
 use crate::bodies::MessageQueue;
 use crate::failure::Result;
 use crate::link::ClientLink;
-use admin::{connections, groups, progress, settings, statistics, topics};
+use admin::{connections, groups, progress, settings, statistics, topics, users};
 
 /// Whom a request is for, and whom it is from.
 pub struct Context<'a> {
@@ -42,6 +44,7 @@ pub async fn dispatch(cx: &Context<'_>, request: &Command) -> Result {
     if !cx.broker.is_running() {
         return Err(Error::Stopped.into());
     }
+    let sender = access::admit(cx, request)?;
     match request.code {
         SEND_MESSAGE | SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE => send::send(cx, request).await,
         SEND_REPLY_MESSAGE | SEND_REPLY_MESSAGE_V2 => send::send_reply(cx, request).await,
@@ -111,6 +114,16 @@ pub async fn dispatch(cx: &Context<'_>, request: &Command) -> Result {
         GET_BROKER_RUNTIME_INFO => statistics::runtime_info(cx),
         VIEW_BROKER_STATS_DATA => statistics::meter(cx, request),
 
+        AUTH_CREATE_USER => users::create(cx, request, &sender),
+        AUTH_UPDATE_USER => users::update(cx, request, &sender),
+        AUTH_DELETE_USER => users::delete(cx, request, &sender),
+        AUTH_GET_USER => users::show(cx, request, &sender),
+        AUTH_LIST_USER => users::list(cx, request, &sender),
+        AUTH_CREATE_ACL | AUTH_UPDATE_ACL => users::grant(cx, request),
+        AUTH_DELETE_ACL => users::revoke(cx, request),
+        AUTH_GET_ACL => users::show_acl(cx, request),
+        AUTH_LIST_ACL => users::list_acls(cx, request),
+
         code => Err(Refusal::unsupported(code, why_unsupported(code)).into()),
     }
 }
@@ -123,7 +136,7 @@ fn why_unsupported(code: i32) -> &'static str {
         902..=908 | 1001..=1013 => "minimq has no replication, controller or broker container",
         354 | 355 | 2001..=2004 | 5001 | 200_056 => "minimq has none of RocketMQ's storage engines",
         306 | 316 | 329 => "minimq cleans up by itself; see fileReservedTime and maxStoreBytes",
-        50..=54 | 3001..=3010 => "minimq has no users or ACLs, and accepts any access key",
+        50..=54 => "minimq has ACL 2.0 only; use mqadmin createUser and createAcl",
         513 => "minimq has no static topics",
         200_070..=200_079 => "minimq has no lite topics",
         _ => "a minimq broker does not serve it",

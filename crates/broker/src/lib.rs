@@ -26,6 +26,7 @@ pub use files::repair;
 pub use handle::{Broker, BrokerOptions, Query, QueryKey, TopicChange};
 pub use history::{Detail, Event, Happening, History, Subject};
 pub use leniency::Leniency;
+pub use minimq_acl as acl;
 pub use minimq_broker_meta::{ConsumeMode, Edit, InFlight, Metadata, Progress};
 pub use minimq_filter::{Filter, FilterError};
 pub use minimq_store::{Placement, QueueRange, Record, Store};

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use minimq_model::settings::shown;
+
 use crate::properties::{self, Property, Quirk};
 use crate::{ConfigFile, Verdict, settings, suggestion, text};
 
@@ -12,8 +14,6 @@ const ROCKETMQ_KEYS: &str = include_str!("rocketmq-keys.txt");
 /// RocketMQ trims these, because it reads them as text.
 const TEXT_KEYS: [&str; 5] =
     ["brokerClusterName", "brokerName", "brokerIP1", "messageDelayLevel", "flushDiskType"];
-const ACCESS_CONTROL_KEYS: [&str; 3] =
-    ["aclEnable", "authenticationEnabled", "authorizationEnabled"];
 
 pub(crate) fn read(bytes: &[u8], file: &mut ConfigFile) {
     let all = properties::parse(&text::decode(bytes));
@@ -42,8 +42,10 @@ pub(crate) fn read(bytes: &[u8], file: &mut ConfigFile) {
                 file.note(*line, Verdict::Warning, key, difference);
             }
         }
-        if ACCESS_CONTROL_KEYS.contains(&key.as_str()) && value.eq_ignore_ascii_case("true") {
-            file.note(*line, Verdict::Warning, key, "has no effect: minimq accepts any access key");
+        if key == "aclEnable" && value.eq_ignore_ascii_case("true") {
+            let problem =
+                "has no effect: without authenticationEnabled, minimq accepts any access key";
+            file.note(*line, Verdict::Warning, key, problem);
         }
     }
 }
@@ -74,7 +76,7 @@ fn apply(key: &str, value: &str, file: &mut ConfigFile) -> (Verdict, String) {
             ""
         }
     };
-    (Verdict::Applied, format!("= {value}{remark}"))
+    (Verdict::Applied, format!("= {}{remark}", shown(key, value)))
 }
 
 fn disregard(key: &str) -> (Verdict, String) {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::ops::Range;
 
+use minimq_model::settings::shown;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
@@ -109,7 +110,7 @@ impl Reader<'_> {
                 .and_then(|text| settings::check(key, text.trim()).map(|()| text));
             match checked {
                 Ok(text) => {
-                    self.note(span, Verdict::Applied, key, format!("= {text}"));
+                    self.note(span, Verdict::Applied, key, format!("= {}", shown(key, &text)));
                     self.file.options.cluster.settings.push((key.into(), text.trim().into()));
                 }
                 Err(problem) if settings::exists(key) => {

@@ -218,7 +218,10 @@ impl ClusterOptions {
 fn setting(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
     let (key, value) = (key.trim(), value.trim());
-    settings::check(key, value).map_err(|problem| format!("{key} {problem}"))?;
+    // clap would quote a wrong one. The cluster checks it, and does not.
+    if !minimq_model::settings::may_be_secret(key, value) {
+        settings::check(key, value).map_err(|problem| format!("{key} {problem}"))?;
+    }
     Ok((key.into(), value.into()))
 }
 

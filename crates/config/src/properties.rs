@@ -66,9 +66,11 @@ fn read_line(line: usize, text: &str) -> Property {
     if !before.replace(key, "").is_ascii() {
         quirks.push(Quirk::OddCharacter);
     }
-    // None of the values that minimq reads can have a `#` in it.
-    if let Some((meant, _comment)) = value.split_once('#').or(value.split_once(" //")) {
-        value = meant;
+    // Of the values that minimq reads, only the JSON with a password can have a `#` in it.
+    let end_of_json = value.rfind('}').filter(|_| value.starts_with('{')).unwrap_or(0);
+    let rest = &value[end_of_json..];
+    if let Some(comment) = rest.find('#').or(rest.find(" //")) {
+        value = &value[..end_of_json + comment];
         quirks.push(Quirk::TrailingComment);
     } else if value.ends_with(JAVA_BLANKS) {
         quirks.push(Quirk::TrailingBlank);

@@ -1,6 +1,6 @@
 //! The settings that `--set` and both file formats take, under RocketMQ's keys.
 
-use minimq_model::settings::{Key, NAME_KEYS, SettingError};
+use minimq_model::settings::{Key, NAME_KEYS, SettingError, shown};
 use minimq_model::{Settings, names};
 use minimq_namesrv::NameServer;
 
@@ -18,7 +18,7 @@ pub(crate) fn exists(key: &str) -> bool {
 
 /// An error continues a sentence that starts with the key.
 pub(crate) fn check(key: &str, value: &str) -> Result<(), String> {
-    let refuse = |expected| Err(format!("must be {expected}, not {value:?}"));
+    let refuse = |expected| Err(format!("must be {expected}, not {:?}", shown(key, value)));
     if NAME_KEYS.iter().any(|known| known.name == key) {
         return if names::is_broker_name(value) { Ok(()) } else { refuse(names::BROKER_NAME_RULE) };
     }

@@ -99,3 +99,23 @@ fn addresses_that_no_client_could_use_are_refused() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_password_is_not_printed() {
+    let project = Project::new();
+    let right = r#"{"username":"root","password":"a#s3cret"}"#;
+    for (value, is_valid) in [(right, true), ("root:s3cret", false)] {
+        project.write("broker.conf", format!("initAuthenticationUser={value}"));
+        project.write("a.toml", format!("[settings]\ninitAuthenticationUser = '{value}'"));
+        for file in ["broker.conf", "a.toml"] {
+            let output = project.minimq(&["config", "check", file]).output().unwrap();
+            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            assert_eq!(output.status.success(), is_valid, "{printed}");
+            assert!(printed.contains("(hidden)") && !printed.contains("s3cret"), "{printed}");
+        }
+    }
+    for setting in ["initAuthenticationUser=root:s3cret", &format!("initUser={right}")] {
+        let complaint = failure(&mut project.minimq(&["up", "--ephemeral", "--set", setting]));
+        assert!(complaint.contains("init") && !complaint.contains("s3cret"), "{complaint}");
+    }
+}

@@ -16,7 +16,7 @@ const MAX_BROKERS: usize = 26;
 
 /// Describes a [`Cluster`]. By default it has one broker, keeps everything in memory, and listens
 /// on free loopback ports.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct ClusterBuilder {
     pub(crate) brokers: usize,
@@ -33,6 +33,19 @@ pub struct ClusterBuilder {
     pub(crate) outside_name_servers: Vec<String>,
     pub(crate) seed: Seed,
     pub(crate) http: HttpOptions,
+}
+
+/// Leaves out the settings and the token, which may be secret.
+impl std::fmt::Debug for ClusterBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ClusterBuilder")
+            .field("brokers", &self.brokers)
+            .field("data_dir", &self.data_dir)
+            .field("bind", &self.bind)
+            .field("ports", &self.ports)
+            .field("strict", &self.strict)
+            .finish_non_exhaustive()
+    }
 }
 
 impl ClusterBuilder {

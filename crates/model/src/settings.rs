@@ -1,8 +1,10 @@
 //! The one table of broker settings. Flags, config files, `getBrokerConfig`, `updateBrokerConfig`
 //! and the reference docs are all fed from it. Keys are RocketMQ's wherever it has one.
 
+mod secret;
 mod value;
 
+pub use secret::{InitialUser, Secret, may_be_secret, shown};
 pub use value::{DelayLevels, FlushMode};
 
 use crate::{Millis, Permission, names};
@@ -22,6 +24,10 @@ pub const NAME_KEYS: [Key; 2] = [
     Key { name: "brokerClusterName", doc: "The cluster's name." },
     Key { name: "brokerName", doc: "The first broker's name. Further ones are `broker-b`, …" },
 ];
+
+/// Rows of the table that no request can change.
+pub const ACCESS_KEYS: [&str; 3] =
+    ["authenticationEnabled", "authorizationEnabled", "initAuthenticationUser"];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SettingError {
@@ -57,7 +63,7 @@ macro_rules! settings {
                 Ok(())
             }
 
-            /// Every key that has a value, as `broker.conf` would write it.
+            /// Every key that has a value and is no secret, as `broker.conf` would write it.
             pub fn entries(&self) -> Vec<(&'static str, String)> {
                 let all = [$(($key, self.$field.render()),)*];
                 all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
@@ -113,6 +119,12 @@ settings! {
     "maxStoreBytes" => retention_bytes: Option<u64> = None;
     /// `SYNC_FLUSH` syncs the log before a send is acknowledged, so that it survives a power cut.
     "flushDiskType" => flush_mode: FlushMode = FlushMode::Async;
+    /// Whether a request must be signed with a user's password.
+    "authenticationEnabled" => authentication: bool = false;
+    /// Whether a user may do only what its policies allow.
+    "authorizationEnabled" => authorization: bool = false;
+    /// A super user, created if it is missing: `{"username":"…","password":"…"}`.
+    "initAuthenticationUser" => initial_user: Option<InitialUser> = None;
 }
 
 impl Settings {
@@ -124,7 +136,7 @@ impl Settings {
 fn parse<T: Value>(key: &'static str, value: &str) -> Result<T, SettingError> {
     T::parse(value.trim()).ok_or_else(|| SettingError::Invalid {
         key,
-        value: value.into(),
+        value: shown(key, value).into(),
         expected: T::EXPECTED,
     })
 }
@@ -149,6 +161,15 @@ mod tests {
         }
         assert_eq!(copy, settings);
         assert_eq!(copy.delay_levels.0, [1_000, 90_000, 7_200_000, 86_400_000]);
+    }
+
+    #[test]
+    fn a_password_is_never_written_out() {
+        let (mut settings, key) = (Settings::default(), "initAuthenticationUser");
+        settings.set(key, r#"{"username":"root","password":"s3cret"}"#).unwrap();
+        let error = settings.set(key, "root:s3cret").unwrap_err();
+        let written = format!("{settings:?} {:?} {error} {error:?}", settings.entries());
+        assert!(written.contains("root") && !written.contains("s3cret"), "{written}");
     }
 
     #[test]

@@ -17,8 +17,8 @@ use crate::convert::outgoing;
 use crate::names;
 use crate::routing::group_config;
 use crate::schema::{
-    ClientType, Code, FilterType, HeartbeatRequest, RecoverOrphanedTransaction, Settings, Status,
-    StatusResponse, TelemetryCommand, Time,
+    ClientType, Code, FilterType, HeartbeatRequest, NotifyClientTerminationRequest,
+    RecoverOrphanedTransaction, Settings, Status, StatusResponse, TelemetryCommand, Time,
 };
 use crate::status::{Refusal, Result, refuse};
 
@@ -144,6 +144,10 @@ async fn listen(call: &Call, mut commands: Streaming<TelemetryCommand>, answers:
 }
 
 async fn handshake(call: &Call, settings: Settings) -> Told {
+    if let Err(Refusal::Status(status)) = call.permit(&settings) {
+        warn!("gRPC client {:?} cannot start: {}", call.client.id, status.message);
+        return Told::Refusal(status);
+    }
     let role = match Role::of(&settings) {
         Ok(role) => Arc::new(role),
         Err(refusal) => {
@@ -178,6 +182,7 @@ fn command(told: Told, local: SocketAddr) -> tonic::Result<TelemetryCommand> {
                 message: Some(outgoing::message(half, None, local)),
             });
         }
+        Told::Refusal(status) => command.status = Some(status),
         Told::Failure(status) => return Err(status),
     }
     Ok(command)
@@ -199,7 +204,7 @@ pub async fn heartbeat(call: Call, request: HeartbeatRequest) -> Result<StatusRe
     Ok(StatusResponse::ok())
 }
 
-pub async fn terminate(call: Call, (): ()) -> Result<StatusResponse> {
+pub async fn terminate(call: Call, _: NotifyClientTerminationRequest) -> Result<StatusResponse> {
     call.client.leave();
     Ok(StatusResponse::ok())
 }

@@ -230,3 +230,7 @@ pub struct ForwardMessageToDeadLetterQueueRequest {
     #[prost(string, tag = "3")]
     pub receipt_handle: String,
 }
+
+/// Its group is not read: a client leaves whichever group it is in.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct NotifyClientTerminationRequest {}

@@ -6,6 +6,7 @@ pub mod progress;
 pub mod settings;
 pub mod statistics;
 pub mod topics;
+pub mod users;
 
 use minimq_model::Millis;
 

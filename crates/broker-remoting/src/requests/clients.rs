@@ -27,11 +27,11 @@ const START_RULES: [&str; 6] = [
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct HeartbeatData {
+pub struct HeartbeatData {
     #[serde(rename = "clientID")]
     client_id: Name,
     producer_data_set: Option<Vec<ProducerData>>,
-    consumer_data_set: Option<Vec<ConsumerData>>,
+    pub consumer_data_set: Option<Vec<ConsumerData>>,
     /// Not 0 if the client would like to leave unchanged subscriptions out.
     #[serde(default)]
     heartbeat_fingerprint: i32,
@@ -47,15 +47,15 @@ struct ProducerData {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ConsumerData {
-    group_name: Name,
+pub struct ConsumerData {
+    pub group_name: Name,
     #[serde(default)]
     consume_type: Value,
     #[serde(default)]
     message_model: Value,
     #[serde(default)]
     consume_from_where: Value,
-    subscription_data_set: Option<Vec<SubscriptionData>>,
+    pub subscription_data_set: Option<Vec<SubscriptionData>>,
 }
 
 impl ConsumerData {

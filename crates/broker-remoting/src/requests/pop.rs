@@ -24,9 +24,9 @@ const MAX_BATCH_ACKS: usize = 100_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct AssignmentQuery {
-    topic: Name,
-    consumer_group: Name,
+pub struct AssignmentQuery {
+    pub topic: Name,
+    pub consumer_group: Name,
     client_id: Name,
     strategy_name: String,
     message_model: String,
@@ -162,17 +162,17 @@ pub async fn change_invisible_time(cx: &Context<'_>, request: &Command) -> Resul
 }
 
 #[derive(Deserialize)]
-struct Acks {
+pub struct Acks {
     #[serde(default)]
-    acks: Vec<BatchAck>,
+    pub acks: Vec<BatchAck>,
 }
 
 #[derive(Deserialize)]
-struct BatchAck {
+pub struct BatchAck {
     #[serde(rename = "c")]
-    group: Name,
+    pub group: Name,
     #[serde(rename = "t")]
-    topic: Name,
+    pub topic: Name,
     #[serde(rename = "q")]
     queue_id: u32,
     #[serde(rename = "pt")]

@@ -94,10 +94,10 @@ fn pull_request(cx: &Context, request: &Command) -> Result<PullRequest> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Locks {
-    consumer_group: Name,
+pub struct Locks {
+    pub consumer_group: Name,
     client_id: Name,
-    mq_set: Option<Vec<MessageQueue>>,
+    pub mq_set: Option<Vec<MessageQueue>>,
 }
 
 impl Locks {

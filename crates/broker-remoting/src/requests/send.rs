@@ -80,6 +80,10 @@ impl FieldNames {
     }
 }
 
+pub fn topic(request: &Command) -> &str {
+    request.fields.get(FieldNames::of(request).topic).unwrap_or_default()
+}
+
 pub async fn send(cx: &Context<'_>, request: &Command) -> Result {
     let message = message(cx, request)?;
     if request.language == Language::Go
