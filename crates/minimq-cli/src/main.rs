@@ -4,10 +4,13 @@ mod banner;
 mod client;
 mod commands;
 mod config;
+mod demo;
 mod logging;
 mod output;
 mod ready_file;
+mod repair;
 mod run;
+mod transfer;
 mod up;
 
 use std::process::ExitCode;
@@ -26,12 +29,16 @@ struct Cli {
 enum Command {
     Up(up::Up),
     Run(run::Run),
+    Demo(demo::Demo),
     Init(config::Init),
     /// Check a minimq.toml or a broker.conf
     #[command(subcommand)]
     Config(config::ConfigCommand),
     #[command(flatten)]
     Client(commands::ClientCommand),
+    #[command(flatten)]
+    Transfer(transfer::TransferCommand),
+    Repair(repair::Repair),
     /// Print a shell's completion script
     #[command(after_help = "Examples:
   source <(minimq completions bash)
@@ -49,9 +56,12 @@ async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Up(up) => up.run().await,
         Command::Run(run) => run.run().await,
+        Command::Demo(demo) => demo.run().await,
         Command::Init(init) => init.run(),
         Command::Config(command) => command.run().await,
+        Command::Transfer(command) => command.run().await,
         Command::Client(command) => command.run().await,
+        Command::Repair(repair) => repair.run(),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|failure| {

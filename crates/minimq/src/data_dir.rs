@@ -4,6 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use minimq_broker::BrokerOptions;
+use minimq_model::wall_clock;
+use minimq_namesrv::{KvError, NameServer};
+
 use crate::StartError;
 
 const FORMAT: u32 = 1;
@@ -56,31 +60,67 @@ impl DataDir {
     }
 }
 
+/// Replaces what is damaged in a data directory with what can be saved of it, and moves the
+/// originals to a folder there. Returns a sentence for each thing done or lost: none if all is sound.
+pub fn repair(path: &Path) -> Result<Vec<String>, StartError> {
+    let unusable = |cause| StartError::DataDir { path: path.into(), cause };
+    if !path.join(BROKERS).is_dir() {
+        return Err(StartError::Data(format!("{} holds no minimq data", path.display())));
+    }
+    let originals = path.join(format!("damaged-{}", wall_clock()));
+    let set_aside = |file: &Path| {
+        fs::create_dir_all(&originals)?;
+        fs::rename(file, originals.join(file.file_name().unwrap_or_default()))
+    };
+    let mut report = Vec::new();
+    // There has been only one format, so data without a readable number is of that one.
+    if stored_format(path).map_err(unusable)?.is_none() {
+        let _ = set_aside(&path.join(FORMAT_FILE));
+        write_format(path).map_err(unusable)?;
+        report.push(format!("wrote the file {FORMAT_FILE:?} again"));
+    }
+    let dir = DataDir::open(path)?;
+    if let Err(error @ KvError::Damaged { .. }) = NameServer::open(dir.kv_config()) {
+        set_aside(&dir.kv_config()).map_err(unusable)?;
+        report.push(format!("lost the name server's KV config: {error}"));
+    }
+    for name in dir.stored_brokers() {
+        let options = BrokerOptions { name: name.as_str().into(), ..BrokerOptions::default() };
+        let lines = minimq_broker::repair(&dir.broker(&name), &options, &originals.join(&name));
+        let lines = lines.map_err(|error| StartError::Data(error.to_string()))?;
+        report.extend(lines.iter().map(|line| format!("{name}: {line}")));
+    }
+    if originals.exists() {
+        report.push(format!("the damaged originals are in {}", originals.display()));
+    }
+    Ok(report)
+}
+
+/// `None` if the file is missing or makes no sense.
+fn stored_format(dir: &Path) -> io::Result<Option<u32>> {
+    let text = match fs::read(dir.join(FORMAT_FILE)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read?,
+    };
+    let number = |text: &str| text.trim_end().strip_prefix(FORMAT_PREFIX)?.parse().ok();
+    Ok(str::from_utf8(&text).ok().and_then(number).filter(|number| *number > 0))
+}
+
 /// Whether the directory has data of this format, as opposed to none yet.
 fn has_format(dir: &Path) -> Result<bool, StartError> {
     let file = dir.join(FORMAT_FILE);
-    let version = match fs::read(&file) {
-        Ok(text) => String::from_utf8_lossy(&text)
-            .trim_end()
-            .strip_prefix(FORMAT_PREFIX)
-            .and_then(|it| it.parse().ok()),
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            return Err(StartError::DataDir { path: dir.into(), cause: error });
-        }
-        Err(_) if dir.join(BROKERS).exists() => None,
-        Err(_) => return Ok(false),
-    };
-    Err(StartError::Data(match version {
-        Some(FORMAT) => return Ok(true),
-        Some(newer) if newer > FORMAT => format!(
+    match stored_format(dir).map_err(|cause| StartError::DataDir { path: dir.into(), cause })? {
+        Some(FORMAT) => Ok(true),
+        Some(newer) => Err(StartError::Data(format!(
             "{} has data format {newer}, and this minimq reads format {FORMAT}; use a newer minimq",
             dir.display()
-        ),
-        _ => format!(
-            "{} is missing or damaged; it should read \"{FORMAT_PREFIX}{FORMAT}\"",
+        ))),
+        None if !file.exists() && !dir.join(BROKERS).exists() => Ok(false),
+        None => Err(StartError::Data(format!(
+            "{} is missing or damaged; `minimq repair` writes it again",
             file.display()
-        ),
-    }))
+        ))),
+    }
 }
 
 fn write_format(dir: &Path) -> io::Result<()> {

@@ -58,6 +58,8 @@ mod runtime;
 
 pub use builder::ClusterBuilder;
 pub use cluster::Cluster;
+#[doc(hidden)]
+pub use data_dir::repair;
 pub use error::{Port, StartError};
 pub use minimq_control::Control;
 pub use minimq_control::types::{
