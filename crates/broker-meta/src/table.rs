@@ -21,6 +21,7 @@ pub(crate) struct Staged<T> {
     /// `None` deletes.
     pub entries: BTreeMap<Name, Option<T>>,
     version: DataVersion,
+    is_raised: bool,
     len: usize,
 }
 
@@ -30,7 +31,12 @@ impl<T> Table<T> {
     }
 
     pub fn stage(&self) -> Staged<T> {
-        Staged { entries: BTreeMap::new(), version: self.version, len: self.entries.len() }
+        Staged {
+            entries: BTreeMap::new(),
+            version: self.version,
+            is_raised: false,
+            len: self.entries.len(),
+        }
     }
 
     pub fn apply(&mut self, staged: Staged<T>) {
@@ -66,7 +72,7 @@ impl<T: Serialize> Staged<T> {
             self.len += 1;
         }
         self.entries.insert(name, Some(entry));
-        self.version = self.version.next(now);
+        self.raise_version(now);
         Ok(())
     }
 
@@ -75,12 +81,16 @@ impl<T: Serialize> Staged<T> {
         if self.get(table, name).is_some() {
             self.len -= 1;
             self.entries.insert(name.into(), None);
-            self.version = self.version.next(now);
+            self.raise_version(now);
         }
     }
 
+    pub fn raise_version(&mut self, now: Millis) {
+        (self.version, self.is_raised) = (self.version.next(now), true);
+    }
+
     pub fn write_to<'a>(&'a self, batch: &mut Batch, key: fn(&'a str) -> Key<'a>, version: Key) {
-        if !self.entries.is_empty() {
+        if self.is_raised {
             batch.extend(self.entries.iter().map(|(name, entry)| key(name).entry(entry.as_ref())));
             batch.push(version.entry(Some(&self.version)));
         }

@@ -61,6 +61,7 @@ pub(crate) struct Live {
     pub purged_before: Position,
     /// Topics that somebody deleted, and that no leniency may therefore bring back.
     pub deleted_topics: BTreeSet<Name>,
+    pub is_stopped: bool,
 }
 
 /// What a rule leaves for the handle to do.

@@ -55,7 +55,10 @@ impl Broker {
             })
             .await?;
         let messages = Record::load_all(&messages)?;
-        if let Some(first) = messages.first().filter(|_| self.duplicates(group, topic)) {
+        // The pull that fetches the duplicates must move on, or the consumer never would.
+        if let Some(first) =
+            messages.first().filter(|_| !pull.is_repeat && self.duplicates(group, topic))
+        {
             next_offset = first.queue_offset;
         }
         Ok(Pulled { outcome, messages, next_offset, range })

@@ -43,10 +43,12 @@ impl Broker {
                 }
                 saving_fails = saved.is_err();
             }
+            // The runtime may have shut down during a wait for the disk, and its timers then panic.
+            tokio::task::yield_now().await;
             let alarm = self.0.alarm.notified();
             match sleep.map(|at| at - wall_clock()) {
                 None => alarm.await,
-                Some(..=0) => tokio::task::yield_now().await,
+                Some(..=0) => {}
                 Some(span) => {
                     drop(tokio::time::timeout(Duration::from_millis(span as u64), alarm).await)
                 }
@@ -78,9 +80,12 @@ impl Broker {
             return;
         }
         tracing::info!("{} is {}", self.name(), if running { "started" } else { "stopped" });
-        if !running {
-            self.apply(|state, now| state.expire_clients(Millis::MAX, now));
-        }
+        self.apply(|state, now| {
+            state.live.is_stopped = !running;
+            if !running {
+                state.expire_clients(Millis::MAX, now);
+            }
+        });
         self.wake_polls();
         self.announce_topics();
     }

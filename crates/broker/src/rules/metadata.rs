@@ -12,6 +12,15 @@ const AUTO_CREATED_QUEUES: u32 = 4;
 /// How many deletions are remembered.
 const MAX_DELETED_TOPICS: usize = 10_000;
 
+/// Why a change deletes topics.
+#[derive(Clone, Copy)]
+pub(crate) enum Deletion {
+    /// As in RocketMQ, their offsets start at 0 again.
+    Asked,
+    /// Their queues keep their ends: a client that is away for the moment may remember them.
+    Reset,
+}
+
 impl State {
     /// A topic as routes show it: no more readable or writable than its broker.
     pub fn advertised(&self, topic: &TopicConfig) -> TopicConfig {
@@ -96,7 +105,15 @@ impl State {
     }
 
     /// Makes a durable change visible.
-    pub(crate) fn apply_change(&mut self, change: Change, now: Millis) -> Result<()> {
+    pub(crate) fn apply_change(
+        &mut self,
+        change: Change,
+        deletion: Deletion,
+        now: Millis,
+    ) -> Result<()> {
+        if change.loses_offsets() {
+            self.live.cursors.retain(|(group, topic, _), _| !change.forgets(group, topic));
+        }
         let mut deleted = Vec::new();
         for (topic, config) in change.topics() {
             match config {
@@ -112,14 +129,18 @@ impl State {
         self.stored.meta.apply(change);
         self.effects.novelty = true;
         for topic in deleted {
-            self.live.cursors.retain(|(_, read, _), _| *read != topic);
             self.stats.forget_topic(&topic);
             self.types_sent.remove(&topic);
-            if self.live.deleted_topics.len() == MAX_DELETED_TOPICS {
-                self.live.deleted_topics.pop_first();
+            match deletion {
+                Deletion::Asked => {
+                    if self.live.deleted_topics.len() == MAX_DELETED_TOPICS {
+                        self.live.deleted_topics.pop_first();
+                    }
+                    self.live.deleted_topics.insert(topic.clone());
+                    self.stored.log.delete_topic(&topic)?;
+                }
+                Deletion::Reset => self.stored.log.purge(Some(&topic))?,
             }
-            self.live.deleted_topics.insert(topic.clone());
-            self.stored.log.delete_topic(&topic)?;
             self.forget_messages(Some(&topic));
         }
         Ok(())

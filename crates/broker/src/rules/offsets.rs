@@ -280,6 +280,13 @@ impl State {
             .insert(key, Cursor { next, reader: reader.map(|peer| peer.id), reset_to: None });
     }
 
+    /// Whether `reader` was given the message at `offset` by its last read of the queue.
+    pub(crate) fn has_read(&self, queue: Reading, reader: Option<&Peer>, offset: i64) -> bool {
+        let cursor =
+            self.live.cursors.get(&(queue.group.clone(), queue.topic.clone(), queue.queue_id));
+        cursor.is_some_and(|it| it.reader == reader.map(|peer| peer.id) && it.next as i64 > offset)
+    }
+
     pub(crate) fn take_pending_reset(&mut self, queue: Reading) -> Option<u64> {
         self.live
             .cursors

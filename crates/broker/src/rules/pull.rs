@@ -73,6 +73,8 @@ pub(crate) struct Pull<'a> {
     started_at: Option<Millis>,
     /// The group's count of prompts when the pull was first held.
     held_since: Option<u64>,
+    /// Whether it asks for what its client has just been given.
+    pub is_repeat: bool,
 }
 
 impl<'a> Pull<'a> {
@@ -83,6 +85,7 @@ impl<'a> Pull<'a> {
             commit: request.commit,
             started_at: None,
             held_since: None,
+            is_repeat: false,
         }
     }
 }
@@ -121,6 +124,7 @@ impl State {
 
         let client = self.note_read(request.peer.as_ref(), group, topic, now);
         let reading = Reading { group, topic, queue_id: *queue_id, client: client.as_ref() };
+        pull.is_repeat = self.has_read(reading, request.peer.as_deref(), pull.offset);
         let pulled = self.read(reading, pull, &filter, now)?;
         self.move_cursor(reading, request.peer.as_deref(), pulled.next_offset);
 

@@ -13,6 +13,9 @@ impl State {
     /// Drops the messages, timers, half messages and offsets of one topic, or of all.
     pub(crate) fn purge(&mut self, topic: Option<&str>) -> Result<()> {
         let is_purged = |name: &str| topic.is_none_or(|topic| topic == name);
+        if let Some(topic) = topic {
+            self.discard_retries_of(topic)?;
+        }
         self.stored.log.purge(topic)?;
         self.stored.meta.offsets.remove_where(|_, name| is_purged(name));
         for ((_, name, _), cursor) in &mut self.live.cursors {
@@ -23,8 +26,21 @@ impl State {
         self.forget_messages(topic);
         if topic.is_none() {
             self.stats = Stats::default();
+            self.live.deleted_topics.clear();
         }
         self.effects.wakes.push(Wake::All);
+        Ok(())
+    }
+
+    /// A retry waits in its group's topic, but its listener would see it as one of `topic`.
+    fn discard_retries_of(&mut self, topic: &str) -> Result<()> {
+        let retries =
+            self.log().held().filter(|held| names::group_of_retry_topic(&held.topic).is_some());
+        for position in retries.map(|held| held.position).collect::<Vec<_>>() {
+            if self.load(position)?.message.original_topic() == topic {
+                self.stored.log.discard(position)?;
+            }
+        }
         Ok(())
     }
 

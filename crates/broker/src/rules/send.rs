@@ -225,6 +225,8 @@ impl State {
         if message.id().is_none() {
             message.properties.set(key::UNIQUE_ID, self.generate_id(now));
         }
+        // An application that passes a popped message on sends its receipt along.
+        message.properties.remove(key::POP_RECEIPT);
         let len = message.properties.encoded().len();
         let added = (key::CLUSTER.len() + self.cluster.len())
             .max(key::RETRY_TOPIC.len() + message.topic.len())

@@ -127,7 +127,8 @@ impl State {
     pub(crate) fn check_transaction(&mut self, position: Position, now: Millis) -> Result<()> {
         let mut half = self.load(position)?;
         let Some(open) = self.stored.transactions.get_mut(&position) else { return Ok(()) };
-        if open.checks >= self.settings.max_transaction_checks {
+        let is_running = !self.live.is_stopped;
+        if is_running && open.checks >= self.settings.max_transaction_checks {
             half.message.properties.set(key::CHECK_TIMES, open.checks);
             let (id, topic) = (half.message.id().unwrap_or_default(), &half.message.topic);
             tracing::warn!(
@@ -140,12 +141,15 @@ impl State {
             self.stored.transactions.remove(&position);
             return Ok(());
         }
-        open.checks += 1;
+        open.checks += u32::from(is_running);
         // At least a millisecond, so that one jump of the clock spends one check.
         let next = self.clock.after_scaled(now, self.settings.transaction_check_interval);
         open.due = next.max(self.clock.after(now, 1));
         let (checks, sender) = (open.checks, open.sender);
         self.stored.timers.insert((open.due, position));
+        if !is_running {
+            return Ok(());
+        }
 
         // As in RocketMQ, a check counts even if no producer is there to take it.
         let group = half.message.properties.get(key::PRODUCER_GROUP).unwrap_or_default();

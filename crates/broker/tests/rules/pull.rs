@@ -117,3 +117,36 @@ async fn a_client_that_checks_tags_itself_is_served_although_its_heartbeat_never
         assert_eq!(pulled.is_ok(), is_served, "{pulled:?}");
     }
 }
+
+#[tokio::test]
+async fn a_standing_duplicate_fault_delivers_everything_twice() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    it.put("b", &[]);
+    let (on, fault) = (Operation::Receive, Fault::Duplicate);
+    it.brokers
+        .inject(FaultRule { on, fault, topic: None, group: None, broker: None, times: None })
+        .unwrap();
+    let (mut offset, mut received) = (0, Vec::new());
+    for _ in 0..5 {
+        let pulled =
+            it.pull(PullRequest { max_messages: 1, ..it.pull_from(offset) }).await.unwrap();
+        offset = pulled.next_offset as i64;
+        received.extend(pulled.messages);
+    }
+    assert_eq!(bodies(&received), ["a", "a", "b", "b"]);
+}
+
+#[tokio::test]
+async fn a_pending_reset_goes_with_the_offsets_of_its_group() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    it.ensure_group(&it.group).unwrap();
+    it.reset_offsets(&it.group, &it.topic, None, OffsetTarget::End).unwrap();
+    it.edit(|_, edit| {
+        edit.delete_group("billing", true);
+        Ok(())
+    })
+    .unwrap();
+    assert_eq!(bodies(&it.pull(it.pull_from(0)).await.unwrap().messages), ["a"]);
+}

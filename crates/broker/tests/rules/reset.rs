@@ -81,3 +81,25 @@ fn no_leniency_brings_a_deleted_topic_back_before_a_reset() {
     it.reset(&[], &[]).unwrap();
     assert_eq!(it.topic_for_route(&it.topic), Ok(TopicConfig::new("orders", 4)));
 }
+
+#[tokio::test]
+async fn a_consumer_that_was_away_during_a_reset_skips_nothing() {
+    let it = Fixture::new();
+    it.put("old", &[]);
+    it.reset(&[], &[]).unwrap();
+    it.declare(TopicConfig::new("orders", 1));
+    it.put("new", &[]);
+    assert_eq!(bodies(&it.pull(it.pull_from(1)).await.unwrap().messages), ["new"]);
+}
+
+#[test]
+fn a_purge_takes_the_retries_of_its_topic_and_no_others() {
+    let it = Fixture::new();
+    for topic in ["orders", "payments"] {
+        let properties = [(key::RETRY_TOPIC, topic), (key::DELAY_LEVEL, "18")];
+        it.send_directly(single(message("%RETRY%billing", topic, &properties))).unwrap();
+    }
+    it.purge("orders").unwrap();
+    it.advance(2 * HOUR).unwrap();
+    assert_eq!(bodies(&it.queued("%RETRY%billing")), ["payments"]);
+}

@@ -94,3 +94,18 @@ async fn a_slow_send_is_stored_even_if_its_sender_hangs_up() {
     assert!(tokio::time::timeout(std::time::Duration::ZERO, send).await.is_err());
     assert_eq!(bodies(&it.queued("orders")), ["a"]);
 }
+
+#[test]
+fn a_change_of_the_brokers_permission_is_a_new_data_version() {
+    let it = Fixture::on_disk();
+    let before = it.all_topics().data_version.counter;
+    it.set("brokerPermission", "4");
+    assert_eq!(it.restart().all_topics().data_version.counter, before + 1);
+}
+
+#[test]
+fn a_forwarded_message_loses_its_receipt() {
+    let it = Fixture::new();
+    it.put("x", &[(key::POP_RECEIPT, "0 1 2")]);
+    assert!(!it.queued("orders")[0].message.properties.contains(key::POP_RECEIPT));
+}

@@ -67,3 +67,16 @@ async fn another_producer_of_the_group_is_asked_when_the_sender_is_gone() {
         matches!(&other.notices()[..], [Notice::CheckTransaction(half)] if half.message.body == "orphan")
     );
 }
+
+#[tokio::test]
+async fn a_stopped_broker_spends_no_checks() {
+    let it = Fixture::new();
+    let position = half(&it, &it.client("p"), "patient");
+    it.set_running(false);
+    for _ in 0..20 {
+        it.advance(HOUR).unwrap();
+    }
+    it.set_running(true);
+    end(&it, position, true).await;
+    assert_eq!(bodies(&it.queued("orders")), ["patient"]);
+}
