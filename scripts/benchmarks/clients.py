@@ -44,12 +44,21 @@ def _figures(bench: Bench, server: Running) -> Figures:
             "TEST_RESULTS": str(home / "results.tsv"),
         }
         done = subprocess.run(
-            ["bash", script], cwd=script.parent, env=env, capture_output=True, text=True, timeout=900
+            ["bash", script],
+            cwd=script.parent,
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=900,
+            check=False,
         )
         if done.returncode:
             raise HarnessError(f"{script} failed on {server.endpoints.server}:\n{done.stderr}")
         for line in done.stdout.splitlines():
             if line.count("\t") == 3:
                 client, name, value, unit = line.split("\t")
-                figures[client, name] = (float(value), "/s" if "s" in unit and unit != "ms" else unit)
+                figures[client, name] = (
+                    float(value),
+                    "/s" if "s" in unit and unit != "ms" else unit,
+                )
     return figures

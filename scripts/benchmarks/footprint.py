@@ -42,7 +42,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         load("send", mini.broker, "stored", MILLION)
         per_message = (mini.resident_mib() - mib) * (1 << 20) / MILLION
     full_ms = launch_ms(lambda: data, runs=5)
-    yield Row("Launch, a million messages (RocketMQ: none)", "ms", full_ms, real_ms, 30, plotted=True)
+    yield Row(
+        "Launch, a million messages (RocketMQ: none)", "ms", full_ms, real_ms, 30, plotted=True
+    )
     yield Row("Idle memory", "MiB", mib, real_mib, 50, plotted=True)
     yield Row("The same, beside RocketMQ with its proxy", "MiB", mib, proxied_mib, 30)
     with bench.minimq(None) as mini:

@@ -69,7 +69,9 @@ def plot(rows: list[Row]) -> str:
             f'<text x="{end + 6}" y="{y + 17}">{_number(ratio)}</text>',
         ]
     size = f'width="{left + 5 * decade}" height="{bottom + 28}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    )
     return "\n".join([head, *shapes, "</svg>\n"])
 
 

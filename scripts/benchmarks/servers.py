@@ -98,7 +98,9 @@ class Bench:
 
 def load(*arguments: object) -> Any:
     """Runs one command of the load generator, and returns its figures."""
-    done = subprocess.run([LOAD, *map(str, arguments)], capture_output=True, text=True, timeout=600)
+    done = subprocess.run(
+        [LOAD, *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False
+    )
     if done.returncode:
         raise HarnessError(f"minimq-bench {arguments[0]} failed: {done.stderr}")
     return json.loads(done.stdout)

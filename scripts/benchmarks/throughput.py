@@ -34,7 +34,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     share = 100 * load("library")["statistics_us"] / mini["cpu_us"]
     yield Row("Of which history and statistics", "%", share, at_most=10)
     yield Row("Pulled messages", "/s", *both("pulls"), times=3, plotted=True)
-    yield Row("Send to a waiting consumer, median", "µs", *both("median_us"), times=10, plotted=True)
+    yield Row(
+        "Send to a waiting consumer, median", "µs", *both("median_us"), times=10, plotted=True
+    )
     yield Row("The same, 99th percentile", "µs", *both("p99_us"), times=10, plotted=True)
     yield Row("gRPC send, receive and ack", "/s", mini_grpc, real_grpc, times=3, plotted=True)
 

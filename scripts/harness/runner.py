@@ -79,7 +79,7 @@ class _Run:
         print(self._log.read_text(errors="replace"), end="", flush=True)
 
         if status == _CANNOT_RUN_HERE:
-            return Outcome(self._suite.name, "skipped", note=self._log.read_text().splitlines()[-1])
+            return _skipped(self._suite, self._log.read_text().splitlines()[-1])
         note = f"exit status {status}" if status else ""
         if status is None:
             note = f"stopped at its limit of {self._suite.limit_seconds} s"
@@ -104,8 +104,12 @@ class _Run:
 
 
 def skip(suite: Suite) -> Outcome:
-    """The outcome of a suite whose toolchain is missing. CI may not skip anything."""
-    note = f"needs {', '.join(suite.missing_commands())}"
+    """The outcome of a suite whose toolchain is missing."""
+    return _skipped(suite, f"needs {', '.join(suite.missing_commands())}")
+
+
+def _skipped(suite: Suite, note: str) -> Outcome:
+    """CI may not skip anything."""
     if os.environ.get("CI") == "true":
         return Outcome(suite.name, "FAILED", failed=1, note=note)
     return Outcome(suite.name, "skipped", note=note)
