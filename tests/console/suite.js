@@ -87,6 +87,22 @@ describe('the demo', () => {
     await see('Given to billing again: 1', '.toast');
   });
 
+  it('asks nothing of the cluster while its tab is hidden', async () => {
+    const requests = await page.evaluate(async () => {
+      const { refresh } = await import('/console/poll.js');
+      const realFetch = fetch;
+      const asked = [];
+      Object.defineProperty(document, 'hidden', { value: true, configurable: true });
+      globalThis.fetch = (...request) => asked.push(request) && realFetch(...request);
+      await refresh();
+      globalThis.fetch = realFetch;
+      delete document.hidden;
+      return asked.length;
+    });
+    assert.equal(requests, 0);
+    await Promise.all([nextPoll(), page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')))]);
+  });
+
   it('speaks Chinese, turns dark, fits a phone, and remembers', async () => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await background();

@@ -66,6 +66,7 @@ export const TERMS = {
     broker_stopped: ['Its broker is stopped', '所在的 Broker 已停止'],
     topic_disabled: ['The topic is not readable', '主题不可读'],
     group_disabled: ['The group is disabled', '消费组已被禁止消费'],
+    fault: ['A fault strikes its reads', '注入的故障影响了消费'],
     group_offline: ['No member is online', '消费组没有在线成员'],
     queue_locked: ['Its queue is locked', '所在队列被其他客户端锁定'],
     blocked: ['Behind an ordered message', '被前面的顺序消息阻塞'],

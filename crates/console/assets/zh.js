@@ -156,6 +156,7 @@ export const CHINESE = {
   'Timeline': '时间线',
   'Fix': '解决办法',
   'What works here, and will bite in production.': '在这里能运行、到生产环境会出问题的用法。',
+  'Forget and look again': '清除并重新检查',
   'Nothing to report': '没有发现问题',
   'Look again while your clients run. In CI, `minimq doctor` fails on a finding.':
     '客户端运行之后再来看看。在 CI 中，`minimq doctor` 发现问题就会失败。',

@@ -134,6 +134,8 @@ mod tests {
         expect(&cluster, Wait::consumed("notifications").tag("shipped")).await;
         expect(&cluster, Wait::consumed("ledger")).await;
         expect(&cluster, Wait::sent("shipping-labels")).await;
+        expect(&cluster, Wait::ready("analytics")).await;
+        expect(&cluster, Wait::sent("payments").key("order-1007")).await;
         assert!(!cluster.transactions(&Search::new()).unwrap().items.is_empty());
         assert!(cluster.group("analytics").unwrap().summary.lag > 0);
         assert!(cluster.doctor().iter().any(|it| it.check == "unordered_fifo"));

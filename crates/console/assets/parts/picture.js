@@ -28,7 +28,10 @@ export const isBehind = (group) => group.lag > Math.max(10, TOLERATED_SECONDS * 
 
 /** @param {Client[]} clients @param {Page<TopicSummary>} topics @param {Page<GroupSummary>} groups */
 export function picture(clients, topics, groups) {
-  const topicLayer = layer(t('Topics'), 'topics', topics.items.map(topicBox));
+  // Among topics without traffic, those that have a client come first.
+  const used = new Set(clients.flatMap((it) => [...it.sends, ...it.consumes.flatMap((group) => group.topics)]));
+  const candidates = topics.items.toSorted((a, b) => Number(used.has(b.name)) - Number(used.has(a.name)));
+  const topicLayer = layer(t('Topics'), 'topics', candidates.map(topicBox));
   // Lines cross less if a producer's topics are together.
   const sender = (/** @type {Box} */ topic) => clients.findIndex((it) => it.sends.includes(topic.name));
   topicLayer.boxes.sort((a, b) => sender(b) - sender(a));

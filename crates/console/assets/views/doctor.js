@@ -1,9 +1,9 @@
 // What works here, and will bite in production.
 
-import { get } from '../api.js';
+import { get, remove } from '../api.js';
 import { h } from '../dom.js';
 import { t, term } from '../i18n.js';
-import { empty, heading } from '../parts/ui.js';
+import { button, empty, heading } from '../parts/ui.js';
 import { callout } from '../parts/verdict.js';
 
 const MOST_FINDINGS = 200;
@@ -14,7 +14,8 @@ export const doctor = () => async () => {
   const findings = await get('doctor');
   const count = findings.length - MOST_FINDINGS;
   return [
-    heading(t('Doctor'), t('What works here, and will bite in production.')),
+    heading(t('Doctor'), t('What works here, and will bite in production.'),
+      findings.length > 0 && button(t('Forget and look again'), () => remove('doctor'))),
     h('section.card',
       findings.length === 0 && empty(t('Nothing to report'),
         t('Look again while your clients run. In CI, `minimq doctor` fails on a finding.')),

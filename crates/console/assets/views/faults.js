@@ -30,7 +30,8 @@ export const faults = () => async (status) => {
     h('section.card', active.length === 0 ? none : table(active, (it) => String(it.id), [
       [t('Request'), ({ rule }) => term('operation', rule.on)],
       [t('Fault'), ({ rule }) => badge([term('fault', rule.fault), rule.delay && ` ${rule.delay}`], 'bad')],
-      [t('Only for'), ({ rule }) => [rule.topic, rule.group, rule.broker].filter(Boolean).join(' · ') || t('Any'), 'fill'],
+      [t('Only for'), ({ rule }) =>
+        [rule.topic, rule.group, rule.broker].filter(Boolean).join(' · ') || t('Any'), 'fill'],
       [t('Hits'), ({ hits, rule }) => `${number(hits)} / ${rule.times ?? '∞'}`, 'number'],
       ['', (it) => button(t('Remove'), () => remove(['faults', it.id]), 'small')],
     ])),

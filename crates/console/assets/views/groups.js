@@ -87,7 +87,8 @@ function members(it) {
 function edit(it) {
   ask(it ? t('Edit {name}', { name: it.name }) : t('New group'), t('Save'), [
     field(t('Name'), { name: 'name', value: it?.name, required: true, readonly: Boolean(it) }),
-    field(t('Retries allowed'), { name: 'retries', type: 'number', min: 0, value: it?.max_retries ?? 16, required: true }),
+    field(t('Retries allowed'),
+      { name: 'retries', type: 'number', min: 0, value: it?.max_retries ?? 16, required: true }),
     checkbox(t('May consume'), 'enabled', it?.enabled ?? true),
     checkbox(t('In order (FIFO)'), 'fifo', it?.fifo ?? false),
   ], async ({ name, retries, enabled, fifo }) => {
