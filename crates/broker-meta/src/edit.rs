@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use minimq_acl::User;
 use minimq_model::{Attributes, GroupConfig, Millis, Name, Settings, TopicConfig, names};
 
 use crate::keys::Key;
 use crate::table::Staged;
 use crate::{Batch, ConsumeMode, MetaError, Metadata, SubscriptionGroupManager};
+
+const MAX_USERS: usize = 10_000;
 
 /// Collects checked changes. If one is refused, the caller drops the edit and nothing has changed.
 pub struct Edit<'a> {
@@ -23,6 +26,7 @@ pub struct Change {
     groups_losing_offsets: BTreeSet<Name>,
     consume_modes: BTreeMap<(Name, Name), Option<ConsumeMode>>,
     settings: BTreeMap<String, String>,
+    users: BTreeMap<String, Option<User>>,
     batch: Batch,
 }
 
@@ -34,6 +38,7 @@ impl Metadata {
             groups_losing_offsets: BTreeSet::new(),
             consume_modes: BTreeMap::new(),
             settings: BTreeMap::new(),
+            users: BTreeMap::new(),
             batch: Batch::new(),
         };
         Edit { metadata: self, settings, now, change }
@@ -46,6 +51,12 @@ impl Metadata {
         self.topics.table.apply(change.topics);
         self.groups.table.apply(change.groups);
         self.updated_settings.extend(change.settings);
+        for (name, user) in change.users {
+            match user {
+                Some(user) => self.users.insert(name, user.into()),
+                None => self.users.remove(&name),
+            };
+        }
         for (key, mode) in change.consume_modes {
             match mode {
                 Some(mode) => self.consume_modes.insert(key, mode),
@@ -86,6 +97,11 @@ impl Edit<'_> {
         self.metadata.topics.check_changeable(name)?;
         self.change.topics.delete(&self.metadata.topics.table, name, self.now);
         Ok(())
+    }
+
+    /// For a change that alters every route, though no topic's config.
+    pub fn raise_topics_version(&mut self) {
+        self.change.topics.raise_version(self.now);
     }
 
     /// Creates or updates a group. The keys of its attributes carry a sign.
@@ -129,6 +145,18 @@ impl Edit<'_> {
         self.change.settings.insert(key.into(), value.into());
     }
 
+    /// `None` deletes the user, and its policies with it.
+    pub fn set_user(&mut self, name: &str, user: Option<User>) -> Result<(), MetaError> {
+        let users = &self.metadata.users;
+        if user.is_some() && users.len() >= MAX_USERS && !users.contains_key(name) {
+            return Err(MetaError::LimitReached { what: "users", limit: MAX_USERS });
+        }
+        if users.get(name).map(AsRef::as_ref) != user.as_ref() {
+            self.change.users.insert(name.into(), user);
+        }
+        Ok(())
+    }
+
     pub fn finish(self) -> Change {
         let Self { metadata, mut change, .. } = self;
         let mut batch = Batch::new();
@@ -153,6 +181,7 @@ impl Edit<'_> {
         batch.extend(
             change.settings.iter().map(|(key, value)| Key::Setting(key).entry(Some(value))),
         );
+        batch.extend(change.users.iter().map(|(name, user)| Key::User(name).entry(user.as_ref())));
         change.batch = batch;
         change
     }
@@ -174,11 +203,12 @@ impl Change {
         self.groups.entries.iter().map(|(name, group)| (name, group.as_ref()))
     }
 
-    fn loses_offsets(&self) -> bool {
+    pub fn loses_offsets(&self) -> bool {
         !self.groups_losing_offsets.is_empty() || self.topics().any(|(_, topic)| topic.is_none())
     }
 
-    fn forgets(&self, group: &str, topic: &str) -> bool {
+    /// Whether the offsets of `group` in `topic` go.
+    pub fn forgets(&self, group: &str, topic: &str) -> bool {
         self.groups_losing_offsets.contains(group)
             || matches!(self.topics.entries.get(topic), Some(None))
     }

@@ -1,5 +1,8 @@
 //! Everything that a broker refuses, once. Each protocol maps this to its own codes.
 
+use std::fmt::Display;
+
+use minimq_acl::Denied;
 use minimq_broker_meta::{DbError, MetaError};
 use minimq_model::names::InvalidName;
 use minimq_model::settings::SettingError;
@@ -93,28 +96,43 @@ pub enum Forbidden {
     Transactions,
     #[error("recall is forbidden; set recallMessageEnable=true")]
     Recall,
+    #[error("{0} can only be set when the broker starts")]
+    FixedSetting(String),
+    #[error(transparent)]
+    Access(Denied),
     #[error("the request is refused (an injected fault)")]
     Injected,
 }
 
 impl Error {
-    fn storage(is_full: bool, cause: impl ToString) -> Self {
-        match is_full {
-            true => Self::DiskFull(cause.to_string()),
-            false => Self::Storage(cause.to_string()),
+    fn storage(is_full: bool, is_damage: bool, cause: impl Display) -> Self {
+        match (is_full, is_damage) {
+            (true, _) => Self::DiskFull(cause.to_string()),
+            (_, true) => Self::damaged(cause),
+            _ => Self::Storage(cause.to_string()),
         }
+    }
+
+    pub(crate) fn damaged(cause: impl Display) -> Self {
+        Self::Storage(format!("{cause}; `minimq repair` saves what it can"))
+    }
+}
+
+impl From<Denied> for Error {
+    fn from(denied: Denied) -> Self {
+        Forbidden::Access(denied).into()
     }
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        Self::storage(error.is_full(), error)
+        Self::storage(error.is_full(), error.is_damage(), error)
     }
 }
 
 impl From<DbError> for Error {
     fn from(error: DbError) -> Self {
-        Self::storage(error.is_full(), error)
+        Self::storage(error.is_full(), error.is_damage(), error)
     }
 }
 
@@ -126,7 +144,7 @@ impl From<MetaError> for Error {
             MetaError::SystemTopic(_) | MetaError::InvalidConfig(_) => Self::InvalidRequest(text),
             MetaError::InvalidAttribute(_) => Self::InvalidAttribute(text),
             MetaError::LimitReached { .. } => Self::LimitReached(text),
-            MetaError::Damaged { .. } => Self::Storage(text),
+            MetaError::Damaged { .. } => Self::damaged(text),
         }
     }
 }

@@ -3,14 +3,15 @@
 use std::ops::RangeInclusive;
 
 use minimq_broker_meta::{Batch, Change, Edit, MetaDb};
-use minimq_model::settings::SettingError;
+use minimq_model::settings::{ACCESS_KEYS, SettingError};
 use minimq_model::{
     DataVersion, GroupConfig, Message, Millis, Name, Position, StoredMessage, TopicConfig,
     properties as key, wall_clock,
 };
 
 use super::{Broker, blocking};
-use crate::{Error, OffsetTarget, Protocol, Result, State};
+use crate::rules::metadata::Deletion;
+use crate::{Error, Forbidden, OffsetTarget, Protocol, Result, State};
 
 /// What one run advertises says nothing about the next, so these are never stored.
 const TRANSIENT_SETTINGS: [&str; 2] = ["brokerIP1", "listenPort"];
@@ -68,12 +69,13 @@ impl Broker {
     /// Changes topics, groups or consume modes: all that `plan` stages, or nothing if it fails.
     /// On return the change is durable, visible and registered.
     pub fn edit(&self, plan: impl FnOnce(&State, &mut Edit) -> Result<()>) -> Result<()> {
-        self.edit_with(&mut self.0.writer.lock(), plan)
+        self.edit_with(&mut self.0.writer.lock(), Deletion::Asked, plan)
     }
 
     fn edit_with(
         &self,
         writer: &mut Writer,
+        deletion: Deletion,
         plan: impl FnOnce(&State, &mut Edit) -> Result<()>,
     ) -> Result<()> {
         let (change, mut topics) = self.inspect(|state| {
@@ -97,7 +99,7 @@ impl Broker {
         writer.commit(change.batch())?;
         self.log_change(&change);
         let applied = self.apply(|state, now| {
-            let applied = state.apply_change(change, now);
+            let applied = state.apply_change(change, deletion, now);
             topics.data_version = state.metadata().topics.data_version();
             applied
         });
@@ -116,7 +118,10 @@ impl Broker {
         for (name, topic) in change.topics() {
             match topic {
                 Some(topic) => {
-                    tracing::info!("{broker}: topic {name} has {} queues", topic.queue_count())
+                    tracing::info!(
+                        "{broker}: topic {name} is saved (queues: {})",
+                        topic.queue_count()
+                    )
                 }
                 None => tracing::info!("{broker}: topic {name} is deleted"),
             }
@@ -171,14 +176,21 @@ impl Broker {
         let mut writer = self.0.writer.lock();
         let mut settings = self.inspect(|state| state.settings.clone());
         let mut ignored = Vec::new();
-        self.edit_with(&mut writer, |_, edit| {
+        self.edit_with(&mut writer, Deletion::Asked, |state, edit| {
             for (key, value) in updates {
+                if ACCESS_KEYS.contains(&key.as_str()) {
+                    return Err(Forbidden::FixedSetting(key.clone()).into());
+                }
                 match settings.set(key, value) {
                     Ok(()) if TRANSIENT_SETTINGS.contains(&key.as_str()) => {}
                     Ok(()) => edit.remember_setting(key, value),
                     Err(SettingError::Unknown { .. }) => ignored.push(key.clone()),
                     Err(invalid) => return Err(invalid.into()),
                 }
+            }
+            // A name server ignores a registration whose version it has seen.
+            if settings.permission != state.settings.permission {
+                edit.raise_topics_version();
             }
             Ok(())
         })?;
@@ -280,8 +292,8 @@ impl Broker {
     pub fn reset(&self, topics: &[TopicConfig], groups: &[GroupConfig]) -> Result<()> {
         self.sync_before_dropping();
         self.apply(|state, _| state.purge(None))?;
-        self.edit(|state, edit| state.plan_reset(edit, topics, groups))?;
-        self.apply(|state, _| state.live.deleted_topics.clear());
+        let plan = |state: &State, edit: &mut Edit| state.plan_reset(edit, topics, groups);
+        self.edit_with(&mut self.0.writer.lock(), Deletion::Reset, plan)?;
         self.save_offsets()
     }
 

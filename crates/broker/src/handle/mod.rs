@@ -1,5 +1,6 @@
 //! The handle that protocols call: the lock, and everything that must happen outside it.
 
+mod access;
 mod admin;
 mod consume;
 mod produce;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use minimq_acl::Gate;
 use minimq_broker_meta::Metadata;
 use minimq_model::settings::FlushMode;
 use minimq_model::{Millis, Name, wall_clock};
@@ -62,6 +64,7 @@ pub struct Broker(Arc<Shared>);
 struct Shared {
     cluster: Name,
     name: Name,
+    gate: Gate,
     guarded: Mutex<Guarded>,
     /// Taken before `guarded`, by whoever writes metadata.
     writer: Mutex<Writer>,
@@ -84,14 +87,18 @@ struct Guarded {
 impl Broker {
     /// Opens the broker's data. Timers fire only while [`Broker::run`] is polled.
     pub fn open(options: BrokerOptions) -> Result<Self> {
-        let (db, metadata, log) = match &options.dir {
+        let (mut db, metadata, log) = match &options.dir {
             None => (None, Metadata::default(), Store::in_memory()),
-            Some(dir) => files::open(dir, &options).map(|(db, metadata, log)| (Some(db), metadata, log))?,
+            Some(dir) => {
+                files::open(dir, &options).map(|(db, metadata, log)| (Some(db), metadata, log))?
+            }
         };
-        let state = State::new(&options, metadata, log, wall_clock())?;
+        let mut state = State::new(&options, metadata, log, wall_clock())?;
+        access::create_initial_user(&mut state, db.as_mut())?;
         Ok(Self(Arc::new(Shared {
             cluster: options.cluster,
             name: options.name,
+            gate: Gate::new(&state.settings),
             guarded: Mutex::new(Guarded { state, waiters: Waiters::default(), alarm_at: None }),
             writer: Mutex::new(Writer::new(db)),
             faults: options.faults,
