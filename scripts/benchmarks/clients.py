@@ -59,6 +59,6 @@ def _figures(bench: Bench, server: Running) -> Figures:
                 client, name, value, unit = line.split("\t")
                 figures[client, name] = (
                     float(value),
-                    "/s" if "s" in unit and unit != "ms" else unit,
+                    unit.replace("per second", "/s"),
                 )
     return figures

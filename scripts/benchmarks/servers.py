@@ -26,7 +26,6 @@ _ROCKETMQ_SETTINGS = {
     "maxHashSlotNum": "5000000",
     "maxIndexNum": "20000000",
     "reviveQueueNum": "8",
-    "transactionOpBatchInterval": "3000",
 }
 
 
@@ -55,9 +54,8 @@ class Bench:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._serials = itertools.count()
-        # Separately, so that the load generator's dependencies add nothing to the binary.
-        for package in ("minimq-cli", "minimq-bench"):
-            subprocess.run(["cargo", "build", "--release", "-p", package], cwd=ROOT, check=True)
+        build = ["cargo", "build", "--release", "-p", "minimq-cli", "-p", "minimq-bench"]
+        subprocess.run(build, cwd=ROOT, check=True)
 
     def folder(self) -> Path:
         folder = self._scratch / str(next(self._serials))
