@@ -3,7 +3,7 @@ package scenarios;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import com.alibaba.fastjson.JSONObject;
+import com.alibaba.fastjson2.JSONObject;
 import fixture.Feature;
 import fixture.Scenario;
 import java.util.function.Predicate;
