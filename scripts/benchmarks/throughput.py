@@ -52,8 +52,9 @@ def _round(server: Running, topic: str) -> dict[str, float]:
     cpu_before = server.cpu_seconds()
     sent = load("send", server.broker, topic, SENDS)
     cpu_us = (server.cpu_seconds() - cpu_before) * 1e6 / sent["messages"]
-    pulls = load("pull", server.broker, topic)["per_second"]
+    # Before the pulls, because it also waits until every message is indexed.
     latency = load("latency", server.broker, topic, 1500)
+    pulls = load("pull", server.broker, topic)["per_second"]
     return {"sends": sent["per_second"], "cpu_us": cpu_us, "pulls": pulls, **latency}
 
 

@@ -187,6 +187,16 @@ pub async fn latency(broker: SocketAddr, topic: &str, count: usize) -> Result<Va
         first[0].fields.get("queueOffset").ok_or("a send's reply has no offset")?.parse::<u64>()?
             + 1;
 
+    // RocketMQ indexes a message a moment after it has acknowledged it.
+    let max_offset =
+        Command::new(request::GET_MAX_OFFSET).field("topic", topic).field("queueId", 0);
+    loop {
+        consumer.request(&max_offset).await?;
+        if consumer.replies().await?[0].fields.get("offset") == Some(&offset.to_string()) {
+            break;
+        }
+    }
+
     let mut micros = Vec::with_capacity(count);
     for _ in 0..count {
         consumer.request(&pull_request(topic, 0, offset, true)).await?;
