@@ -43,8 +43,10 @@ class Dashboard extends Scenario {
         assertEquals(A, dashboard.getBrokerConfig(cluster.address(A)).getProperty("brokerName"));
         Map<String, String> status =
                 dashboard.fetchBrokerRuntimeStats(cluster.address(A)).getTable();
+        // A young RocketMQ leaves each rate blank until it has run for the whole of its window.
+        String rate = "rocketmq".equals(System.getenv("TEST_SERVER")) ? "[0-9.E-]*" : "[0-9.E-]+";
         for (String key : List.of("putTps", "getTotalTps", "getTransferredTps")) {
-            assertTrue(status.get(key).matches("([0-9.E-]+ ){2}[0-9.E-]*"), key + " is " + status.get(key));
+            assertTrue(status.get(key).matches(String.join(" ", rate, rate, rate)), key + " is " + status.get(key));
         }
         for (String when : List.of("YesterdayMorning", "TodayMorning", "TodayNow")) {
             assertTrue(Long.parseLong(status.get("msgPutTotal" + when)) >= 0);
