@@ -44,7 +44,7 @@ class Dashboard extends Scenario {
         Map<String, String> status =
                 dashboard.fetchBrokerRuntimeStats(cluster.address(A)).getTable();
         // A young RocketMQ leaves each rate blank until it has run for the whole of its window.
-        String rate = "rocketmq".equals(System.getenv("TEST_SERVER")) ? "[0-9.E-]*" : "[0-9.E-]+";
+        String rate = Cluster.IS_MINIMQ ? "[0-9.E-]+" : "[0-9.E-]*";
         for (String key : List.of("putTps", "getTotalTps", "getTransferredTps")) {
             assertTrue(status.get(key).matches(String.join(" ", rate, rate, rate)), key + " is " + status.get(key));
         }
