@@ -68,6 +68,13 @@ pub(crate) struct Target<'a> {
     pub group: Option<&'a str>,
 }
 
+impl<'a> Target<'a> {
+    /// A request of a group that reads a topic.
+    pub fn reading(on: Operation, group: &'a str, topic: &'a str) -> Self {
+        Self { on, topic: Some(topic), group: Some(group) }
+    }
+}
+
 /// The faults of a cluster. Its brokers share them, so that a count spans them all.
 #[derive(Clone, Default)]
 pub struct Faults(Arc<Mutex<Table>>);

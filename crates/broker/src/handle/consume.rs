@@ -5,17 +5,12 @@ use minimq_model::{Millis, Name, StoredMessage, properties};
 use minimq_store::Record;
 
 use super::Broker;
-use super::waiting::receiving;
 use crate::faults::Target;
 use crate::rules::pull::Pull;
 use crate::{
     Fault, Heartbeat, Operation, PeerId, PopRequest, Popped, PullRequest, Pulled, Receipt,
     ReceiptStatus, Result, SendBack, TopicQueue,
 };
-
-fn about<'a>(on: Operation, group: &'a str, topic: &'a str) -> Target<'a> {
-    Target { on, topic: Some(topic), group: Some(group) }
-}
 
 impl Broker {
     pub async fn heartbeat(&self, heartbeat: Heartbeat) -> Result<()> {
@@ -83,7 +78,7 @@ impl Broker {
         queue_id: u32,
         offset: u64,
     ) -> Result<()> {
-        let target = about(Operation::Ack, group, topic);
+        let target = Target::reading(Operation::Ack, group, topic);
         self.serve(target, |state, now| {
             Ok(state.commit_offset(group, topic, queue_id, offset, now)?)
         })
@@ -133,7 +128,7 @@ impl Broker {
     }
 
     pub async fn ack(&self, group: &Name, topic: &Name, receipt: Receipt) -> Result<ReceiptStatus> {
-        self.serve(about(Operation::Ack, group, topic), |state, now| {
+        self.serve(Target::reading(Operation::Ack, group, topic), |state, now| {
             Ok(state.ack(group, topic, receipt, now)?)
         })
         .await
@@ -149,7 +144,7 @@ impl Broker {
         span: Millis,
         suspend: bool,
     ) -> Result<(Receipt, ReceiptStatus)> {
-        let target = about(Operation::Ack, group, topic);
+        let target = Target::reading(Operation::Ack, group, topic);
         self.serve(target, |state, now| {
             Ok(state.postpone((group, topic), receipt, span, suspend, now)?)
         })
@@ -163,7 +158,7 @@ impl Broker {
         topic: &Name,
         receipt: Receipt,
     ) -> Result<ReceiptStatus> {
-        self.serve(about(Operation::SendBack, group, topic), |state, now| {
+        self.serve(Target::reading(Operation::SendBack, group, topic), |state, now| {
             state.give_up(group, topic, receipt, now)
         })
         .await
@@ -175,6 +170,9 @@ impl Broker {
     }
 
     fn duplicates(&self, group: &str, topic: &str) -> bool {
-        self.take_fault(receiving(group, topic), |fault| fault == Fault::Duplicate).is_some()
+        self.take_fault(Target::reading(Operation::Receive, group, topic), |fault| {
+            fault == Fault::Duplicate
+        })
+        .is_some()
     }
 }

@@ -54,10 +54,6 @@ impl Waiters {
     }
 }
 
-pub(super) fn receiving<'a>(group: &'a str, topic: &'a str) -> Target<'a> {
-    Target { on: Operation::Receive, topic: Some(topic), group: Some(group) }
-}
-
 impl Broker {
     /// Tries a read until it is done. The read is told whether it may still wait.
     pub(super) async fn poll<T>(
@@ -70,7 +66,7 @@ impl Broker {
         let mut loses_reply = false;
         loop {
             // On every try, so that a fault also reaches the polls that were held before it.
-            match self.intercept(receiving(group, topic))? {
+            match self.intercept(Target::reading(Operation::Receive, group, topic))? {
                 Some(Fault::NoReply) => loses_reply = true,
                 Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
                 _ => {}
