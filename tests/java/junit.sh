@@ -4,14 +4,21 @@
 quick_jvm=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
 
 # compile POM SOURCE...: sets $classes and $libraries. A source is a file or a folder.
+# The classes are kept, for as long as the sources, the libraries and the compiler are the same.
 compile() {
     libraries=$(../../scripts/class-path "$1")
-    classes=$TEST_HOME/classes
     shift
-    rm -rf "$classes"
-    # shellcheck disable=SC2046
-    javac "${quick_jvm[@]/#/-J}" -encoding UTF-8 -proc:none -Xlint:all,-path -Werror \
-        -cp "$libraries" -d "$classes" $(find "$@" -name '*.java')
+    local sources digest
+    sources=$(find "$@" -name '*.java' | sort)
+    # shellcheck disable=SC2086
+    digest=$({ realpath "$(command -v javac)" && echo "$libraries" && cat $sources; } | cksum)
+    classes=$TEST_CACHE/classes/${digest// /-}
+    [[ -d $classes ]] && return
+    # The two warnings that are left out are about the libraries' jars, not about this code.
+    # shellcheck disable=SC2086
+    javac "${quick_jvm[@]/#/-J}" -encoding UTF-8 -proc:none -Xlint:all,-path,-classfile -Werror \
+        -cp "$libraries" -d "$classes.$$" $sources
+    mv "$classes.$$" "$classes"
 }
 
 # run_scenarios: runs what `compile` made. $SCENARIOS, a regular expression, selects some.
