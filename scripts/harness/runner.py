@@ -28,6 +28,8 @@ class Outcome:
     failed: int = 0
     seconds: float = 0
     note: str = ""
+    failures: tuple[str, ...] = ()
+    """The scenarios that failed, where the suite names them."""
 
     def summary(self) -> str:
         checks = self.passed + self.failed
@@ -93,11 +95,11 @@ class _Run:
             shutil.copy(self._results, RESULTS / f"{self._suite.name}.{self._server}.tsv")
 
         # A suite that lists no scenarios, or fails without naming one, counts as one check.
-        failed = sum(row.outcome == "fail" for row in rows)
-        passed = len(rows) - failed
-        if note or failed:
-            return Outcome(self._suite.name, "FAILED", passed, failed or 1, self._seconds(), note)
-        return Outcome(self._suite.name, "ok", passed or 1, 0, self._seconds())
+        failures = tuple(row.scenario for row in rows if row.outcome == "fail")
+        name, passed, seconds = self._suite.name, len(rows) - len(failures), self._seconds()
+        if note or failures:
+            return Outcome(name, "FAILED", passed, len(failures) or 1, seconds, note, failures)
+        return Outcome(name, "ok", passed or 1, 0, seconds)
 
     def _seconds(self) -> float:
         return time.monotonic() - self._started
