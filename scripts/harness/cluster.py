@@ -10,6 +10,8 @@ class Endpoints:
     namesrv: str
     grpc: str | None = None
     http: str | None = None
+    pid: int | None = None
+    """Of the server, where it is one process."""
 
     def environment(self) -> dict[str, str]:
         variables = {

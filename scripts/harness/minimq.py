@@ -19,8 +19,10 @@ def binary() -> Path:
         if not os.access(given, os.X_OK):
             raise HarnessError(f"MINIMQ_BIN is {given}, which is not an executable file")
         return Path(given).resolve()
+    # `--examples` turns on the features of `cargo test`, which can then reuse every crate.
+    build = ["cargo", "build", "--workspace", "--bin", "minimq", "--examples"]
     try:
-        subprocess.run(["cargo", "build", "-p", "minimq-cli"], cwd=ROOT, check=True)
+        subprocess.run(build, cwd=ROOT, check=True)
     except FileNotFoundError as error:
         raise HarnessError("cargo is not on the PATH: install Rust, or set MINIMQ_BIN") from error
     except subprocess.CalledProcessError as error:
@@ -30,12 +32,17 @@ def binary() -> Path:
 
 @contextmanager
 def cluster(
-    executable: Path, folder: Path, brokers: int, settings: Mapping[str, str]
+    executable: Path,
+    folder: Path,
+    brokers: int,
+    settings: Mapping[str, str],
+    data_dir: Path | None = None,
 ) -> Iterator[Endpoints]:
-    """Runs a cluster in memory. Raises on the way out if it died or panicked meanwhile."""
+    """Runs a cluster. Raises on the way out if it died or panicked meanwhile."""
     folder.mkdir(parents=True, exist_ok=True)
     ready_file = folder / "ready.json"
-    command = [str(executable), "up", "--ephemeral", "--free-ports", "--brokers", str(brokers)]
+    command = [str(executable), "up", "--free-ports", "--brokers", str(brokers)]
+    command += [f"--data-dir={data_dir}" if data_dir else "--ephemeral"]
     command += ["--ready-file", str(ready_file)]
     for key, value in settings.items():
         command += ["--set", f"{key}={value}"]
@@ -44,7 +51,9 @@ def cluster(
     try:
         server.wait_until(ready_file.exists)
         ready = json.loads(ready_file.read_text())
-        yield Endpoints("minimq", ready["namesrv"], ready.get("grpc"), ready.get("http"))
+        yield Endpoints(
+            "minimq", ready["namesrv"], ready["grpc"], ready["http"], server.process.pid
+        )
         server.check_alive()
     finally:
         server.stop()
