@@ -1,6 +1,8 @@
 """Real clients come and go on one minimq, while retention deletes what they have read."""
 
 import argparse
+import base64
+import itertools
 import json
 import math
 import os
@@ -22,9 +24,12 @@ from ledger import Ledger
 from usage import MIB, Usage
 
 TICKS_A_SECOND = 10
-SENDS_A_TICK = 10
-MEAN_BODY = 2_200
+SENDS_A_TICK = 5
+MEAN_BODY = 3_600
 BYTES_A_SECOND = TICKS_A_SECOND * SENDS_A_TICK * MEAN_BODY
+# Less sending leaves retention nothing to delete.
+LEAST_SECONDS = 12
+SECONDS_BETWEEN_CHANGES = 2
 SECONDS_BETWEEN_JVM_KILLS = 120
 SECONDS_WITH_ONE_JVM = 20
 PATIENCE_SECONDS = 150
@@ -141,22 +146,29 @@ class Soak:
             # Some timers outlast their segment.
             due_millis = int((due + dice.uniform(0, min(2 * self.turnover, seconds_left))) * 1000)
             due = due_millis / 1000
-        padding = dice.randbytes(dice.randrange(MEAN_BODY)).hex()
+        padding = base64.b64encode(dice.randbytes(dice.randrange(MEAN_BODY * 3 // 2))).decode()
         number, body = self.ledger.add(client.id, key, intent, padding, due, self.groups[name])
         client.host.tell("send", client.id, number, key, due_millis, body)
 
     def trade(self) -> None:
-        """Its seconds count only while it sends, so a busy machine does the same work."""
-        for second in range(self.seconds):
+        """`second` counts only the time spent sending, of which a busy machine has less."""
+        next_tick = time.monotonic()
+        end = next_tick + self.seconds
+        for second in itertools.count():
+            if second >= LEAST_SECONDS and time.monotonic() >= end:
+                return
             for _ in range(TICKS_A_SECOND):
                 # Retention may drop what a group has not read, so sends wait for the slowest.
                 self.until(
                     lambda: self.ledger.longest_wait() < self.turnover / 3, self.ledger.missing
                 )
+                now = time.monotonic()
                 for _ in range(SENDS_A_TICK):
-                    self.send(self.seconds - second)
-                self.crowd.listen(1 / TICKS_A_SECOND)
-            self.crowd.replace_one()
+                    self.send(max(end - now, 1))
+                next_tick = max(next_tick + 1 / TICKS_A_SECOND, now)
+                self.crowd.listen(next_tick - now)
+            if second % SECONDS_BETWEEN_CHANGES == 0:
+                self.crowd.replace_one()
             since_kill = second - min(self.seconds, SECONDS_BETWEEN_JVM_KILLS) // 2
             if since_kill >= 0 and since_kill % SECONDS_BETWEEN_JVM_KILLS == 0:
                 self.crowd.kill_jvm()
@@ -201,10 +213,10 @@ class Soak:
         # docs/storage.md allows a segment more, which is a quarter. Index files come on top.
         if max(sample.log for sample in self.usage.samples) > 1.5 * self.store_bytes:
             faults.append("the log outgrew maxStoreBytes")
-        if self.seconds >= 60 * MINUTES_TO_LEVEL_OFF:
+        if len(self.usage.samples) >= 60 * MINUTES_TO_LEVEL_OFF:
             faults += self.usage.growth()
         else:
-            print(f"Levelling off is judged only from {MINUTES_TO_LEVEL_OFF} minutes on")
+            print(f"Levelling off is judged only after {MINUTES_TO_LEVEL_OFF} minutes of sending")
         if faults:
             raise HarnessError("; ".join(faults))
 
@@ -224,11 +236,11 @@ Segments deleted: {self.usage.deleted_segments()}, from a store of {self.store_b
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    parser.add_argument("--minutes", type=float, required=True, help="of sending (default: 30)")
+    parser.add_argument("--minutes", type=float, required=True, help="default: 30")
     parser.add_argument("--seed", type=int, default=1, help="of the sends, joins and kills")
     arguments = parser.parse_args()
-    if not 0.2 <= arguments.minutes < math.inf:
-        parser.error("--minutes must be at least 0.2, or retention has nothing to delete")
+    if not LEAST_SECONDS <= arguments.minutes * 60 < math.inf:
+        parser.error(f"--minutes must be at least {LEAST_SECONDS / 60}")
 
     exit_on_sigterm()
     seconds = round(arguments.minutes * 60)
