@@ -57,7 +57,7 @@ class Transactions extends Scenario {
         Transactional producer = transactional(group);
         SendResult sent = producer.send(elaborateMessage(), LocalTransactionState.UNKNOW);
         MessageExt got = stored(1).get(0);
-        MessageExt asked = producer.checks.get(0);
+        MessageExt asked = producer.awaitCheck(1);
         if (!IS_MINIMQ) {
             List.of(got, asked)
                     .forEach(message -> message.setFlag(elaborateMessage().getFlag()));
@@ -66,17 +66,19 @@ class Transactions extends Scenario {
         assertIntact(sent, asked);
         assertEquals(topic, asked.getTopic());
         assertEquals(sent.getMsgId(), asked.getTransactionId());
-        assertEquals("1", asked.getProperty("TRANSACTION_CHECK_TIMES"));
     }
 
     @Test
     void checksGoOnWhileTheAnswerIsUnknown() throws Exception {
         Transactional producer = transactional(group);
         producer.answer = asked ->
-                producer.checks.size() < 3 ? LocalTransactionState.UNKNOW : LocalTransactionState.COMMIT_MESSAGE;
+                Transactional.number(asked) < 3 ? LocalTransactionState.UNKNOW : LocalTransactionState.COMMIT_MESSAGE;
         producer.send(message("m"), LocalTransactionState.UNKNOW);
         assertEquals("m", body(stored(1).get(0)));
-        assertEquals("3", producer.checks.get(2).getProperty("TRANSACTION_CHECK_TIMES"));
+        assertTrue(producer.checks.stream().anyMatch(asked -> Transactional.number(asked) >= 3), "not before");
+        for (int number = 1; number <= 3; number++) {
+            assertEquals("m", body(producer.awaitCheck(number)));
+        }
     }
 
     @Test
