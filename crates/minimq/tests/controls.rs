@@ -285,3 +285,20 @@ fn a_resent_message_is_new_and_due_now() {
     assert_eq!((copy.state, copy.tag, copy.body), (MessageState::Queued, old.tag, old.body));
     assert_ne!(copy.id, old.id);
 }
+
+/// The example of `docs/testing.md`.
+#[tokio::test]
+async fn a_reminder_comes_after_two_hours() -> Result<(), Box<dyn std::error::Error>> {
+    use minimq::{Cluster, NewMessage, Search};
+
+    let cluster = Cluster::builder().topic("reminders").start().await?;
+    // The code under test connects to `cluster.namesrv_addr()` or `cluster.grpc_addr()`.
+    let two_hours = std::time::Duration::from_secs(2 * 3600);
+    cluster.send(NewMessage::new("reminders", "pay order 42").delay(two_hours))?;
+    assert_eq!(cluster.timers(&Search::new())?.items.len(), 1);
+
+    cluster.advance(two_hours)?;
+    assert!(cluster.timers(&Search::new())?.items.is_empty());
+    assert_eq!(cluster.messages(&Search::new())?.items[0].body.text(), "pay order 42");
+    Ok(())
+}

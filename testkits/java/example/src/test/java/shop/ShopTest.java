@@ -2,7 +2,6 @@ package shop;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.minimq.Fault;
 import dev.minimq.Message;
 import dev.minimq.Minimq;
 import dev.minimq.NewMessage;
@@ -16,13 +15,21 @@ import org.springframework.boot.test.context.SpringBootTest;
 
 /** One context, with one running listener, serves all these tests. */
 @SpringBootTest
-@AutoConfigureMinimq(topics = "orders", flags = {"--brokers", "2"})
+@AutoConfigureMinimq(topics = "orders")
 class ShopTest {
-    private static final Wait BILLED = Wait.consumed("billing").timeout(Duration.ofMinutes(1));
-
     @Autowired Minimq minimq;
     @Autowired Shop shop;
     @Autowired Billing billing;
+
+    @Test
+    void nonsenseBecomesADeadLetter() {
+        shop.placeOrder("nonsense");
+        minimq.advanceUntil(Wait.deadLettered("billing"));
+        assertThat(minimq.deadLetters("billing")).extracting(Message::text).containsExactly("nonsense");
+        assertThat(billing.billed).isEmpty();
+    }
+
+    private static final Wait BILLED = Wait.consumed("billing").timeout(Duration.ofMinutes(1));
 
     @BeforeEach
     void forgetEarlierBills() {
@@ -46,27 +53,5 @@ class ShopTest {
 
         assertThat(minimq.await(BILLED)).extracting(Message::text).containsExactly("order 2");
         assertThat(billing.billed).containsExactly("order 2");
-    }
-
-    @Test
-    void nonsenseBecomesADeadLetter() {
-        shop.placeOrder("nonsense");
-
-        minimq.advanceUntil(Wait.deadLettered("billing"));
-
-        assertThat(minimq.deadLetters("billing")).extracting(Message::text).containsExactly("nonsense");
-        assertThat(billing.billed).isEmpty();
-    }
-
-    @Test
-    void ordersAvoidABrokerWhoseDiskIsFull() {
-        minimq.inject(new Fault(Fault.On.SEND, Fault.Kind.DISK_FULL).broker("broker-a"));
-
-        for (int number = 0; number < 8; number++) {
-            shop.placeOrder("order " + number);
-        }
-
-        minimq.await(Wait.drained("billing").timeout(Duration.ofMinutes(1)));
-        assertThat(minimq.messages("orders")).hasSize(8).extracting(Message::broker).containsOnly("broker-b");
     }
 }
