@@ -51,6 +51,9 @@ enum Command {
 /// One sentence with the cause and, where there is one, the fix.
 type Failure = String;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {

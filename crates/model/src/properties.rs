@@ -3,6 +3,8 @@
 use std::fmt::{self, Display, Write};
 use std::str::FromStr;
 
+use memchr::{memchr, memrchr_iter};
+
 pub const TAG: &str = "TAGS";
 pub const KEYS: &str = "KEYS";
 pub const UNIQUE_ID: &str = "UNIQ_KEY";
@@ -45,6 +47,9 @@ const VALUE_END: char = '\u{2}';
 pub struct Properties(String);
 
 impl Properties {
+    /// Records carry the length of their properties as a signed 16-bit number.
+    pub const MAX_LEN: usize = i16::MAX as usize;
+
     pub fn from_encoded(encoded: impl Into<String>) -> Self {
         let mut encoded = encoded.into();
         // Some clients leave the last separator out.
@@ -77,10 +82,15 @@ impl Properties {
         if !self.0.contains(name) {
             return None;
         }
-        self.0
-            .rsplit(VALUE_END)
-            .filter_map(|pair| pair.strip_prefix(name)?.strip_prefix(NAME_END))
-            .find(|value| !value.is_empty())
+        let bytes = self.0.as_bytes();
+        memrchr_iter(NAME_END as u8, bytes).find_map(|at| {
+            let (before, found) = bytes[..at].split_at(at.checked_sub(name.len())?);
+            if before.last().is_some_and(|it| *it != VALUE_END as u8) || found != name.as_bytes() {
+                return None;
+            }
+            let len = memchr(VALUE_END as u8, &bytes[at + 1..]).filter(|len| *len > 0)?;
+            self.0.get(at + 1..at + 1 + len)
+        })
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -101,6 +111,18 @@ impl Properties {
         self.remove(name);
         // Writing to a string cannot fail.
         let _ = write!(self.0, "{name}{NAME_END}{value}{VALUE_END}");
+    }
+
+    /// Like [`Self::set`] for each pair, with one allocation at most.
+    pub fn set_all(&mut self, pairs: &[(&str, &str)]) {
+        pairs.iter().for_each(|(name, _)| self.remove(name));
+        self.0.reserve(pairs.iter().map(|(name, value)| name.len() + value.len() + 2).sum());
+        for (name, value) in pairs {
+            self.0.push_str(name);
+            self.0.push(NAME_END);
+            self.0.push_str(value);
+            self.0.push(VALUE_END);
+        }
     }
 
     pub fn set_if_absent(&mut self, name: &str, value: impl Display) {

@@ -19,6 +19,14 @@ struct Span {
     name: usize,
     value: usize,
     end: usize,
+    hint: Hint,
+}
+
+/// A name's length and first byte, which rule out other names without a look at the text.
+type Hint = usize;
+
+fn hint(name: &str) -> Hint {
+    name.len() << 8 | usize::from(name.bytes().next().unwrap_or(0))
 }
 
 impl Fields {
@@ -31,32 +39,31 @@ impl Fields {
 
     /// Adds a field. Of two with one name the later counts.
     pub fn push(&mut self, name: &str, value: impl Display) {
+        // Writing to a string cannot fail.
+        let _ = self.push_with(name, |text| write!(text, "{value}"));
+    }
+
+    /// Like [`Self::push`], without the cost of formatting.
+    pub fn push_text(&mut self, name: &str, value: &str) {
+        self.push_with(name, |text| text.push_str(value));
+    }
+
+    /// Adds a field whose value is what `append` adds to the string that it is given.
+    pub(crate) fn push_with<T>(&mut self, name: &str, append: impl FnOnce(&mut String) -> T) -> T {
         if self.spans.capacity() == 0 {
             *self = Self::with_capacity(256);
         }
-        self.push_name(name);
-        self.push_value(value);
-    }
-
-    /// Starts a field, for a parser that cannot hold on to the name while it reads the value.
-    pub(crate) fn push_name(&mut self, name: &str) {
-        self.text.truncate(self.end());
+        let start = self.text.len();
         self.text.push_str(name);
+        let result = append(&mut self.text);
+        let (value, end) = (start + name.len(), self.text.len());
+        self.spans.push(Span { name: start, value, end, hint: hint(name) });
+        result
     }
 
-    pub(crate) fn push_value(&mut self, value: impl Display) {
-        let (name, value_start) = (self.end(), self.text.len());
-        // Writing to a string cannot fail.
-        let _ = write!(self.text, "{value}");
-        self.spans.push(Span { name, value: value_start, end: self.text.len() });
-    }
-
-    pub(crate) fn byte_len(&self) -> usize {
-        self.text.len()
-    }
-
-    fn end(&self) -> usize {
-        self.spans.last().map_or(0, |span| span.end)
+    /// All names and values, end to end.
+    pub(crate) fn all_text(&self) -> &str {
+        &self.text
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
@@ -65,8 +72,10 @@ impl Fields {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        let bytes = self.text.as_bytes();
-        let is_named = |span: &&Span| bytes[span.name..span.value] == *name.as_bytes();
+        let hint = hint(name);
+        let is_named = |span: &&Span| {
+            span.hint == hint && (name.len() == 1 || self.text[span.name..span.value] == *name)
+        };
         self.spans.iter().rfind(is_named).map(|span| &self.text[span.value..span.end])
     }
 

@@ -11,10 +11,10 @@ use crate::reader::{Reader, text};
 const MAGIC: u32 = 0xDAA3_20A7;
 /// Announces a two-byte topic length, which only 5.x Java clients can read.
 const LONG_TOPIC_MAGIC: u32 = 0xDAA3_20AB;
+/// The size of what comes before a record's body.
+const HEAD_LEN: usize = 88;
 /// The size of a record without its body, topic and properties.
-const FIXED_LEN: usize = 91;
-/// Clients read the length as a signed 16-bit number.
-const MAX_PROPERTIES_LEN: usize = i16::MAX as usize;
+const FIXED_LEN: usize = HEAD_LEN + 3;
 
 const COMPRESSED: i32 = 0x1;
 const COMPRESSION_TYPE: i32 = 0x700;
@@ -44,16 +44,21 @@ fn sys_flag(stored: &StoredMessage) -> i32 {
         Some(Compression::Zstd) => COMPRESSED | ZSTD,
         Some(Compression::Zlib) => COMPRESSED | ZLIB,
     };
-    let is_transactional = stored.message.properties.is_true(properties::TRANSACTION);
-    match (is_transactional, stored.released_from) {
-        (true, Some(_)) => compression | TRANSACTION_COMMITTED,
-        _ => compression,
-    }
+    let is_committed = stored.released_from.is_some()
+        && stored.message.properties.is_true(properties::TRANSACTION);
+    if is_committed { compression | TRANSACTION_COMMITTED } else { compression }
 }
 
 /// The id that says where a record is. Clients dial the host in it to look the message up.
 pub fn offset_id(store_host: SocketAddrV4, position: Position) -> String {
-    format!("{:08X}{:08X}{position:016X}", store_host.ip().to_bits(), store_host.port())
+    let host = u64::from(store_host.ip().to_bits()) << 32 | u64::from(store_host.port());
+    // Formatting with padding would take as long as the rest of a send's reply.
+    let digit = |number: u64, at| char::from(b"0123456789ABCDEF"[(number >> at) as usize & 15]);
+    let mut id = String::with_capacity(32);
+    for number in [host, position] {
+        id.extend((0..16).rev().map(|place| digit(number, 4 * place)));
+    }
+    id
 }
 
 /// The position in an [`offset_id`].
@@ -84,10 +89,10 @@ fn has_long_topic(stored: &StoredMessage) -> bool {
 /// The properties, less any whole pairs at the end that would make a client misread the record.
 fn readable(properties: &Properties) -> &[u8] {
     let encoded = properties.encoded().as_bytes();
-    if encoded.len() <= MAX_PROPERTIES_LEN {
+    if encoded.len() <= Properties::MAX_LEN {
         return encoded;
     }
-    let last_end = encoded[..MAX_PROPERTIES_LEN].iter().rposition(|byte| *byte == 2);
+    let last_end = encoded[..Properties::MAX_LEN].iter().rposition(|byte| *byte == 2);
     &encoded[..last_end.map_or(0, |at| at + 1)]
 }
 
@@ -95,22 +100,25 @@ fn encode(stored: &StoredMessage, store_host: SocketAddrV4, output: &mut Vec<u8>
     let message = &stored.message;
     let sys_flag = sys_flag(stored);
     let half_message = stored.released_from.filter(|_| sys_flag & TRANSACTION_COMMITTED != 0);
-    output.put_u32(encoded_len(stored) as u32);
-    output.put_u32(if has_long_topic(stored) { LONG_TOPIC_MAGIC } else { MAGIC });
-    output.put_u32(crc(&message.body));
-    output.put_u32(stored.queue_id);
-    output.put_i32(message.flag);
-    output.put_u64(stored.queue_offset);
-    output.put_u64(stored.position);
-    output.put_i32(sys_flag);
+    let mut head = [0; HEAD_LEN];
+    let mut rest = &mut head[..];
+    rest.put_u32(encoded_len(stored) as u32);
+    rest.put_u32(if has_long_topic(stored) { LONG_TOPIC_MAGIC } else { MAGIC });
+    rest.put_u32(crc(&message.body));
+    rest.put_u32(stored.queue_id);
+    rest.put_i32(message.flag);
+    rest.put_u64(stored.queue_offset);
+    rest.put_u64(stored.position);
+    rest.put_i32(sys_flag);
     for (time, host) in [(message.born_at, message.born_host), (stored.stored_at, store_host)] {
-        output.put_i64(time);
-        output.put_u32(host.ip().to_bits());
-        output.put_u32(host.port().into());
+        rest.put_i64(time);
+        rest.put_u32(host.ip().to_bits());
+        rest.put_u32(host.port().into());
     }
-    output.put_u32(message.reconsume_times);
-    output.put_u64(half_message.unwrap_or(0));
-    output.put_u32(message.body.len() as u32);
+    rest.put_u32(message.reconsume_times);
+    rest.put_u64(half_message.unwrap_or(0));
+    rest.put_u32(message.body.len() as u32);
+    output.put_slice(&head);
     output.put_slice(&message.body);
     output.put_uint(message.topic.len() as u64, if has_long_topic(stored) { 2 } else { 1 });
     output.put_slice(message.topic.as_bytes());

@@ -159,18 +159,18 @@ fn receipt(cx: &Context, sent: &Sent, message_id: Option<&str>) -> Reply {
         Durability::SlaveNotAvailable => reply::SLAVE_NOT_AVAILABLE,
     };
     let ids = sent.placements.iter().map(|it| record::offset_id(cx.store_host, it.position));
-    let mut reply = Reply::new(code)
-        .field("msgId", ids.reduce(|all, id| all + "," + &id).unwrap_or_default())
-        .field("queueId", sent.queue_id)
-        .field("queueOffset", sent.placements.first().map_or(0, |first| first.queue_offset))
-        .field(properties::REGION, DEFAULT_REGION)
-        // Go traces nothing without this.
-        .field(properties::TRACE_ON, true);
+    let offset = sent.placements.first().map_or(0, |first| first.queue_offset);
+    let mut reply = Reply::new(code).field("queueId", sent.queue_id).field("queueOffset", offset);
+    let fields = &mut reply.fields;
+    fields.push_text("msgId", &ids.reduce(|all, id| all + "," + &id).unwrap_or_default());
+    fields.push_text(properties::REGION, DEFAULT_REGION);
+    // Go traces nothing without this.
+    fields.push_text(properties::TRACE_ON, "true");
     if let Some(id) = message_id {
-        reply.fields.push("transactionId", id);
+        fields.push_text("transactionId", id);
     }
     if let Some(handle) = &sent.recall_handle {
-        reply.fields.push("recallHandle", handle);
+        fields.push_text("recallHandle", handle);
     }
     reply
 }

@@ -30,7 +30,7 @@ fn decode_fields(list: &[u8]) -> Result<Fields, Malformed> {
             return Err(Malformed(format!("a header has over {} fields", Fields::MAX_COUNT)));
         }
         let name = text(list.short_bytes("name of a header field")?);
-        fields.push(&name, text(list.long_bytes("value of a header field")?));
+        fields.push_text(&name, &text(list.long_bytes("value of a header field")?));
     }
     Ok(fields)
 }

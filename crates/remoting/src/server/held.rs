@@ -27,7 +27,7 @@ impl<F: Future<Output = Reply> + Unpin> Held<F> {
     /// Starts a request, and gives its reply if one is due at once.
     pub fn admit(&mut self, command: Command, start: impl Fn(Command) -> F) -> Option<Command> {
         let (opaque, is_one_way) = (command.opaque, command.is_one_way());
-        let bytes = command.body.len() + command.fields.byte_len() + command.remark.len();
+        let bytes = command.body.len() + command.fields.all_text().len() + command.remark.len();
         // Refused before it starts, so that it changes nothing.
         if self.requests.len() >= MAX_HELD_REQUESTS || self.bytes + bytes > MAX_HELD_BYTES {
             let remark = "too many requests of this connection are waiting; try again later";
