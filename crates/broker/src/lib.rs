@@ -23,7 +23,7 @@ pub use brokers::{Assignment, BrokerQueue, Brokers, Strategy};
 pub use error::{Error, Forbidden, Result};
 pub use faults::{ActiveFault, Fault, FaultRule, Faults, Operation};
 pub use files::repair;
-pub use handle::{Broker, BrokerOptions, Query, QueryKey, TopicChange};
+pub use handle::{Broker, BrokerOptions, Query, QueryKey, TopicChange, claim_thread};
 pub use history::{Detail, Event, Happening, History, Subject};
 pub use leniency::Leniency;
 pub use minimq_acl as acl;

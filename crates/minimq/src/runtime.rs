@@ -20,6 +20,7 @@ impl OwnRuntime {
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("minimq")
+            .on_thread_start(minimq_broker::claim_thread)
             .enable_all()
             .build()?;
         Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime), farewells: Vec::new() })

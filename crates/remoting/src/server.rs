@@ -1,7 +1,7 @@
 //! Runs one connection: reads requests, has them handled, and writes the replies.
 //!
-//! A request is first polled where it is read, so requests that need not wait keep their order and
-//! their replies share a write. One that waits is held, and answered whenever it is ready.
+//! A request is first polled where it is read, so requests that need not wait keep their order. One
+//! that waits is held, and answered whenever it is ready. All replies that are ready share a write.
 
 mod buffers;
 mod held;
@@ -86,6 +86,7 @@ async fn exchange<F: Future<Output = Reply> + Unpin>(
                 output.push_reply(reply)?;
             }
         }
+        push_ready_replies(held, &mut output)?;
         // A peer that does not read is not read from. Its held requests go on all the same, since
         // one of them may have a lock that others need.
         let has_room = output.has_room();
@@ -97,14 +98,22 @@ async fn exchange<F: Future<Output = Reply> + Unpin>(
             Some(reply) = held.next_reply() => output.push_reply(reply)?,
             frames = connection.take_unsent(), if has_room => {
                 // A handler may end a held request so that its reply gets there first.
-                while let Some(reply) = held.next_reply().now_or_never().flatten() {
-                    output.push_reply(reply)?;
-                }
+                push_ready_replies(held, &mut output)?;
                 output.push_frames(&frames);
             }
             () = &mut closed => return Ok(()),
         }
     }
+}
+
+fn push_ready_replies<F: Future<Output = Reply> + Unpin>(
+    held: &mut Held<F>,
+    output: &mut Output<impl AsyncWrite>,
+) -> io::Result<()> {
+    while let Some(reply) = held.next_reply().now_or_never().flatten() {
+        output.push_reply(reply)?;
+    }
+    Ok(())
 }
 
 async fn answer(handler: &impl Handler, connection: &Connection, request: Command) -> Reply {

@@ -69,7 +69,7 @@ impl Batch {
         batch
     }
 
-    pub fn with_room_for(messages: &[Message]) -> Self {
+    pub fn with_room_for<'a>(messages: impl Iterator<Item = &'a Message>) -> Self {
         const FIXED_FIELDS: usize = 96;
         let (mut records, mut summaries) = (0, 0);
         for message in messages {

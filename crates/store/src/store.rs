@@ -1,5 +1,7 @@
 //! Writing messages, and looking them up.
 
+use std::collections::BTreeMap;
+
 use minimq_model::{Millis, Name, Position};
 
 use crate::entry::{Counters, Entry, Envelope};
@@ -27,30 +29,44 @@ impl Store {
 
     /// Stores all of the messages or none, also across a kill. Never syncs.
     pub fn write(&mut self, write: Write<'_>) -> Result<Vec<Placement>> {
-        let Write { messages, queue_id, now, hold, releases } = write;
-        if let Some(position) = releases.filter(|position| self.held_at(*position).is_none()) {
-            return Err(StoreError::NotHeld(position));
-        }
-        let Some(topic) = messages.first().map(|message| &*message.topic) else {
-            releases.map_or(Ok(()), |position| self.discard(position))?;
-            return Ok(Vec::new());
-        };
-        if messages.iter().any(|message| *message.topic != *topic) {
-            return Err(StoreError::MixedTopics);
-        }
-        let first_offset = match hold {
-            Some(_) => self.index.counters.next_serial,
-            None => self.range(topic, queue_id).max,
-        };
-        // Look-ups by time need an order, even if the clock is set back.
-        let stored_at = now.max(self.index.counters.last_stored_at);
+        self.write_all(&[write])
+    }
 
-        let mut batch = Batch::with_room_for(messages);
-        let mut placements = Vec::with_capacity(messages.len());
-        for (message, offset) in messages.iter().zip(first_offset..) {
-            let envelope = Envelope { topic, queue_id, offset, stored_at, releases, hold };
-            let position = batch.push(Entry::Message(envelope), Some(message));
-            placements.push(Placement { position, queue_offset: offset });
+    /// The same for several writes, in one system call. Gives a placement for each message.
+    pub fn write_all(&mut self, writes: &[Write<'_>]) -> Result<Vec<Placement>> {
+        let mut batch = Batch::with_room_for(writes.iter().flat_map(|write| write.messages));
+        let mut placements = Vec::with_capacity(writes.len());
+        let Counters { mut next_serial, last_stored_at: mut stored_at, .. } = self.index.counters;
+        let mut queue_ends = BTreeMap::new();
+        for &Write { messages, queue_id, now, hold, releases } in writes {
+            if let Some(position) = releases.filter(|position| self.held_at(*position).is_none()) {
+                return Err(StoreError::NotHeld(position));
+            }
+            let Some(topic) = messages.first().map(|message| &*message.topic) else {
+                releases.map(|position| batch.push(Entry::Discard(position), None));
+                continue;
+            };
+            if messages[1..].iter().any(|message| *message.topic != *topic) {
+                return Err(StoreError::MixedTopics);
+            }
+            let next = match hold {
+                Some(_) => &mut next_serial,
+                None => queue_ends
+                    .entry((queue_id, topic))
+                    .or_insert_with(|| self.range(topic, queue_id).max),
+            };
+            // Look-ups by time need an order, even if the clock is set back.
+            stored_at = stored_at.max(now);
+            for message in messages {
+                let offset = *next;
+                let envelope = Envelope { topic, queue_id, offset, stored_at, releases, hold };
+                let position = batch.push(Entry::Message(envelope), Some(message));
+                placements.push(Placement { position, queue_offset: offset });
+                *next += 1;
+            }
+        }
+        if batch.len() == 0 {
+            return Ok(placements);
         }
         let (start, _) = self.append(batch)?;
         for placement in &mut placements {

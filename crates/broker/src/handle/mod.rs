@@ -3,11 +3,13 @@
 mod access;
 mod admin;
 mod consume;
+mod outbox;
 mod produce;
 mod snapshot;
 mod time;
 mod waiting;
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,7 +20,6 @@ use minimq_model::settings::FlushMode;
 use minimq_model::{Millis, Name, wall_clock};
 use minimq_store::Store;
 use parking_lot::Mutex;
-use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, watch};
 
@@ -29,6 +30,7 @@ use crate::files;
 use crate::rules::{Halt, Outcome};
 use crate::{Error, Fault, Faults, Forbidden, PeerId, Result, State};
 use admin::Writer;
+use outbox::Outbox;
 use waiting::Waiters;
 
 pub struct BrokerOptions {
@@ -68,6 +70,7 @@ struct Shared {
     guarded: Mutex<Guarded>,
     /// Taken before `guarded`, by whoever writes metadata.
     writer: Mutex<Writer>,
+    outbox: Mutex<Outbox>,
     faults: Faults,
     running: watch::Sender<bool>,
     /// Wakes the one sleeper, when something is due earlier than it knows.
@@ -101,6 +104,7 @@ impl Broker {
             gate: Gate::new(&state.settings),
             guarded: Mutex::new(Guarded { state, waiters: Waiters::default(), alarm_at: None }),
             writer: Mutex::new(Writer::new(db)),
+            outbox: Mutex::default(),
             faults: options.faults,
             running: watch::Sender::new(true),
             alarm: Notify::new(),
@@ -234,12 +238,7 @@ impl Broker {
     ) -> Result<T> {
         let fault = self.intercept(target)?;
         let result = self.complete(|guarded, now| rule(&mut guarded.state, now))?;
-        match fault {
-            Some(Fault::NoReply) => return Err(Error::NoReply),
-            // Only now: a Java client that times out closes its connection, which ends this future.
-            Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
-            _ => {}
-        }
+        hold_reply_back(fault).await?;
         Ok(result)
     }
 
@@ -265,10 +264,29 @@ impl Broker {
     }
 }
 
-/// Waits for a disk without holding up the other tasks of this thread.
+thread_local! {
+    static SERVES_CLIENTS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For each thread of the multi-threaded runtime that serves a broker's clients.
+pub fn claim_thread() {
+    SERVES_CLIENTS.set(true);
+}
+
+/// Waits for a disk without holding up the broker's clients. A caller's thread simply blocks, as
+/// its runtime may allow nothing else: `block_in_place` panics in a `LocalSet`.
 fn blocking<T>(work: impl FnOnce() -> T) -> T {
-    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
-        _ => work(),
+    if SERVES_CLIENTS.get() { tokio::task::block_in_place(work) } else { work() }
+}
+
+/// Comes after the request's effect: a Java client that times out closes its connection, which
+/// ends this future.
+async fn hold_reply_back(fault: Option<Fault>) -> Result<()> {
+    match fault {
+        Some(Fault::NoReply) => return Err(Error::NoReply),
+        // Boxed, to keep the timer out of every request's future.
+        Some(Fault::Slow(delay)) => Box::pin(tokio::time::sleep(delay)).await,
+        _ => {}
     }
+    Ok(())
 }

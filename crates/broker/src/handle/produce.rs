@@ -1,18 +1,22 @@
 //! What producers ask of a broker.
 
+use std::slice;
+
 use minimq_model::{Name, properties as key, wall_clock};
 
-use super::{Broker, blocking};
+use super::{Broker, blocking, hold_reply_back};
 use crate::faults::Target;
 use crate::{Durability, EndTransaction, Fault, Operation, Result, SendRequest, Sent};
 
 impl Broker {
-    pub async fn send(&self, mut request: SendRequest) -> Result<Sent> {
+    pub async fn send(&self, request: SendRequest) -> Result<Sent> {
         let topic = request.messages.first().map(|message| message.topic.clone());
         let group = request.producer_group.clone();
         let target =
             Target { on: Operation::Send, topic: topic.as_deref(), group: group.as_deref() };
-        let mut sent = self.serve(target, |state, now| state.send(&mut request, now)).await?;
+        let fault = self.intercept(target)?;
+        let mut sent = self.send_with_others(request).await?;
+        hold_reply_back(fault).await?;
         let is_doubt = |fault| matches!(fault, Fault::FlushDiskTimeout | Fault::SlaveNotAvailable);
         sent.durability = match self.take_fault(target, is_doubt) {
             Some(Fault::FlushDiskTimeout) => Durability::FlushDiskTimeout,
@@ -24,7 +28,9 @@ impl Broker {
 
     /// A send by the broker's owner, such as a test's set-up: no fault applies to it.
     pub fn send_directly(&self, mut request: SendRequest) -> Result<Sent> {
-        self.complete(|guarded, now| guarded.state.send(&mut request, now))
+        self.complete(|guarded, now| {
+            guarded.state.send_all(slice::from_mut(&mut request), now).remove(0)
+        })
     }
 
     /// An id for a message that has none.

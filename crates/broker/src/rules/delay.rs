@@ -93,32 +93,40 @@ impl State {
         self.clock.to_wall(visible_at)
     }
 
-    /// Puts a message in its queue, or holds it if it asks for a delay. Also returns the handle
-    /// with which a timer message can be recalled.
+    /// Puts a message in its queue, or holds it if it asks for a delay.
     pub(crate) fn enqueue(
         &mut self,
         message: &mut Message,
         queue_id: u32,
         releases: Option<Position>,
         now: Millis,
-    ) -> Result<(Vec<Placement>, Option<String>)> {
+    ) -> Result<()> {
+        if self.delay(message, queue_id, releases, now)?.is_none() {
+            self.write(slice::from_mut(message), queue_id, None, releases, now)?;
+        }
+        Ok(())
+    }
+
+    /// Holds a message if it asks for a delay. Says where, and with what handle a timer message
+    /// can be recalled.
+    pub(crate) fn delay(
+        &mut self,
+        message: &mut Message,
+        queue_id: u32,
+        releases: Option<Position>,
+        now: Millis,
+    ) -> Result<Option<(Vec<Placement>, Option<String>)>> {
         let (delay, recall_handle) = match self.apply_delay_level(message)? {
             Some(delay) => (delay, None),
-            None => match self.timer_deadline(message, now)? {
-                Some(deadline) => {
-                    message.properties.set(key::TIMER_OUT_MS, deadline);
-                    (deadline - now, Some(self.recall_handle(message, deadline)))
-                }
-                None => {
-                    return Ok((
-                        self.write(slice::from_mut(message), queue_id, None, releases, now)?,
-                        None,
-                    ));
-                }
-            },
+            None => {
+                let Some(deadline) = self.timer_deadline(message, now)? else { return Ok(None) };
+                message.properties.set(key::TIMER_OUT_MS, deadline);
+                (deadline - now, Some(self.recall_handle(message, deadline)))
+            }
         };
         let due = self.clock.after_scaled(now, delay);
-        Ok((self.hold(message, queue_id, Hold::Timer { due }, due, releases, now)?, recall_handle))
+        let placements = self.hold(message, queue_id, Hold::Timer { due }, due, releases, now)?;
+        Ok(Some((placements, recall_handle)))
     }
 
     /// Stores a message outside its queue, with a timer at `due`.

@@ -4,16 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use minimq_model::{
-    Message, MessageType, Millis, Name, Permission, Position, names, properties as key,
+    Message, MessageType, Millis, Name, Permission, Position, Properties, names, properties as key,
 };
 use minimq_store::{Hold, Placement, Write};
 
 use super::{Halt, Outcome};
 use crate::state::Wake;
 use crate::{Error, Forbidden, Leniency, Peer, Result, State, Traffic};
-
-/// Records carry the length of their properties as a signed 16-bit number.
-const MAX_PROPERTIES_LEN: usize = i16::MAX as usize;
 
 /// What the broker adds for information only, and leaves out if a message has no room for it.
 const DISPENSABLE: [&str; 11] = [
@@ -72,7 +69,40 @@ pub enum Durability {
 }
 
 impl State {
-    pub(crate) fn send(&mut self, request: &mut SendRequest, now: Millis) -> Outcome<Sent> {
+    /// Stores each request that is accepted. Those for a queue keep their order and share one write
+    /// to the log, which costs more than all the rest of a send.
+    pub(crate) fn send_all(
+        &mut self,
+        requests: &mut [SendRequest],
+        now: Millis,
+    ) -> Vec<Outcome<Sent>> {
+        let mut outcomes: Vec<_> = requests.iter_mut().map(|it| self.accept(it, now)).collect();
+        let mut writes = Vec::with_capacity(requests.len());
+        let mut unplaced = Vec::with_capacity(requests.len());
+        for (request, outcome) in requests.iter_mut().zip(&mut outcomes) {
+            if let Ok(Sent { queue_id, placements, .. }) = outcome
+                && placements.is_empty()
+            {
+                request.messages.iter_mut().for_each(make_room);
+                let (messages, queue_id) = (&request.messages[..], *queue_id);
+                writes.push(Write { messages, queue_id, now, hold: None, releases: None });
+                unplaced.push(outcome);
+            }
+        }
+        let mut placed = self.write_all(&writes, now).map(Vec::into_iter);
+        for (outcome, write) in unplaced.into_iter().zip(writes) {
+            match (&mut placed, &mut *outcome) {
+                (Ok(placed), Ok(sent)) => sent.placements.extend(placed.take(write.messages.len())),
+                (Err(error), _) => *outcome = Err(error.clone().into()),
+                (_, Err(_)) => {}
+            }
+        }
+        outcomes
+    }
+
+    /// Checks and stamps a request. A delayed or half message is stored at once; any other has no
+    /// placements yet.
+    fn accept(&mut self, request: &mut SendRequest, now: Millis) -> Outcome<Sent> {
         let first = request.messages.first().ok_or_else(|| illegal("the batch is empty"))?;
         let topic = first.topic.clone();
         self.check_messages(request)?;
@@ -109,13 +139,15 @@ impl State {
             [message] if !request.batch && is_half_message(message) => {
                 (self.prepare(message, queue_id, request.sender.as_deref(), now)?, None)
             }
-            [message] if !request.batch => self.enqueue(message, queue_id, None, now)?,
-            messages => (self.write(messages, queue_id, None, None, now)?, None),
+            [message] if !request.batch => {
+                self.delay(message, queue_id, None, now)?.unwrap_or_default()
+            }
+            _ => (Vec::new(), None),
         };
         Ok(Sent { queue_id, placements, recall_handle, durability: Durability::Stored })
     }
 
-    /// The one way into the log: for first sends, retries, dead letters, timers and commits.
+    /// Stores what the broker sends by itself: retries, dead letters, timers and commits.
     pub(crate) fn write(
         &mut self,
         messages: &mut [Message],
@@ -125,13 +157,19 @@ impl State {
         now: Millis,
     ) -> Result<Vec<Placement>> {
         messages.iter_mut().for_each(make_room);
-        let placements =
-            self.stored.log.write(Write { messages, queue_id, now, hold, releases })?;
-        if let (None, Some(first)) = (hold, messages.first()) {
-            let bytes = messages.iter().map(|message| message.body.len() as u64).sum();
-            let traffic = Traffic { requests: 1, messages: messages.len() as u64, bytes };
-            self.stats.count_stored(&first.topic, traffic, now);
-            self.effects.wakes.push(Wake::Queue(first.topic.clone(), queue_id));
+        self.write_all(&[Write { messages, queue_id, now, hold, releases }], now)
+    }
+
+    /// The one way into the log.
+    fn write_all(&mut self, writes: &[Write], now: Millis) -> Result<Vec<Placement>> {
+        let placements = self.stored.log.write_all(writes)?;
+        for Write { messages, queue_id, hold, .. } in writes {
+            if let (None, Some(first)) = (hold, messages.first()) {
+                let bytes = messages.iter().map(|message| message.body.len() as u64).sum();
+                let traffic = Traffic { requests: 1, messages: messages.len() as u64, bytes };
+                self.stats.count_stored(&first.topic, traffic, now);
+                self.effects.wakes.push(Wake::Queue(first.topic.clone(), *queue_id));
+            }
         }
         self.schedule_retention(now);
         Ok(placements)
@@ -231,18 +269,20 @@ impl State {
         let added = (key::CLUSTER.len() + self.cluster.len())
             .max(key::RETRY_TOPIC.len() + message.topic.len())
             + 2;
-        if len + added > MAX_PROPERTIES_LEN && !message.properties.contains(key::RETRY_TOPIC)
-            || len > MAX_PROPERTIES_LEN
+        if len + added > Properties::MAX_LEN && !message.properties.contains(key::RETRY_TOPIC)
+            || len > Properties::MAX_LEN
         {
-            let limit = MAX_PROPERTIES_LEN - added;
+            let limit = Properties::MAX_LEN - added;
             return Err(illegal(format!(
                 "the properties are {len} bytes long, and the limit is {limit}"
             )));
         }
-        message.properties.set(key::CLUSTER, &self.cluster);
-        // Consumers trace only the messages that have these two.
-        message.properties.set(key::REGION, names::DEFAULT_REGION);
-        message.properties.set(key::TRACE_ON, true);
+        message.properties.set_all(&[
+            (key::CLUSTER, &self.cluster),
+            // Consumers trace only the messages that have these two.
+            (key::REGION, names::DEFAULT_REGION),
+            (key::TRACE_ON, "true"),
+        ]);
         Ok(())
     }
 
@@ -277,7 +317,7 @@ fn priority(message: &Message) -> Option<u32> {
 
 fn make_room(message: &mut Message) {
     for name in DISPENSABLE {
-        if message.properties.encoded().len() <= MAX_PROPERTIES_LEN {
+        if message.properties.encoded().len() <= Properties::MAX_LEN {
             return;
         }
         message.properties.remove(name);

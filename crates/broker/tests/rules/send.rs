@@ -109,3 +109,41 @@ fn a_forwarded_message_loses_its_receipt() {
     it.put("x", &[(key::POP_RECEIPT, "0 1 2")]);
     assert!(!it.queued("orders")[0].message.properties.contains(key::POP_RECEIPT));
 }
+
+#[tokio::test]
+async fn sends_in_flight_together_keep_their_order_and_fail_alone() {
+    let it = Fixture::on_disk();
+    let send = |body, properties| it.send(single(message("orders", body, properties)));
+    let (first, empty, delayed, undelayed, fresh, last) = tokio::join!(
+        send("first", &[]),
+        send("", &[]),
+        send("delayed", &[(key::DELAY_LEVEL, "18")]),
+        send("undelayed", &[(key::DELAY_LEVEL, "0")]),
+        it.send(first_send("fresh")),
+        send("last", &[]),
+    );
+    assert!(matches!(empty, Err(Error::IllegalMessage(_))));
+    let told = [first, undelayed, last].map(|sent| sent.unwrap().placements[0]);
+    let (delayed, fresh) = (delayed.unwrap(), fresh.unwrap());
+
+    let it = it.restart();
+    let queued = it.queued("orders");
+    assert_eq!(bodies(&queued), ["first", "undelayed", "last"]);
+    for (told, stored) in told.iter().zip(&queued) {
+        assert_eq!((told.position, told.queue_offset), (stored.position, stored.queue_offset));
+    }
+    assert!(it.inspect(|state| state.pending_at(delayed.placements[0].position)).is_some());
+    assert_eq!(it.inspect(|state| state.log().range("fresh", fresh.queue_id).max), 1);
+}
+
+#[tokio::test]
+async fn a_cancelled_send_does_not_turn_up_later() {
+    let it = Fixture::new();
+    tokio::select! {
+        biased;
+        _ = it.send(single(message("orders", "cancelled", &[]))) => panic!("it did not wait"),
+        () = std::future::ready(()) => {}
+    }
+    it.send(single(message("orders", "next", &[]))).await.unwrap();
+    assert_eq!(bodies(&it.queued("orders")), ["next"]);
+}
