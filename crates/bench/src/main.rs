@@ -24,6 +24,8 @@ enum Command {
     Pull { broker: SocketAddr, topic: String },
     /// Time this many messages, one by one, from the send to a waiting consumer
     Latency { broker: SocketAddr, topic: String, count: usize },
+    /// Time this many sends, one by one, until their reply
+    RoundTrip { server: SocketAddr, count: usize },
     /// Send, receive and acknowledge this many messages over gRPC
     Grpc { endpoint: SocketAddr, topic: String, count: usize },
     /// Start, reset and drop clusters in this process
@@ -39,6 +41,7 @@ async fn main() -> Result<()> {
         Command::Latency { broker, topic, count } => {
             remoting::latency(broker, &topic, count).await?
         }
+        Command::RoundTrip { server, count } => remoting::round_trip(server, count).await?,
         Command::Grpc { endpoint, topic, count } => {
             grpc::round_trips(endpoint, &topic, count).await?
         }

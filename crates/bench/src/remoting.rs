@@ -1,7 +1,7 @@
 //! Load over Remoting. Requests have the Java client's fields and JSON headers.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use minimq_model::wall_clock;
@@ -16,6 +16,7 @@ use crate::{BODY, Result, percentile};
 /// One for each queue of the topic.
 const CONNECTIONS: u32 = 4;
 const IN_FLIGHT: u64 = 32;
+const PAUSE: Duration = Duration::from_millis(1);
 /// Stands in a send's frame wherever its serial number goes.
 const SERIAL: &str = "############";
 
@@ -201,7 +202,7 @@ pub async fn latency(broker: SocketAddr, topic: &str, count: usize) -> Result<Va
     for _ in 0..count {
         consumer.request(&pull_request(topic, 0, offset, true)).await?;
         // Nothing tells a client that its pull is now held, so give it time to be.
-        std::thread::sleep(std::time::Duration::from_millis(1));
+        std::thread::sleep(PAUSE);
         sends.push_to(&mut producer.output);
         let started = Instant::now();
         producer.flush().await?;
@@ -209,7 +210,24 @@ pub async fn latency(broker: SocketAddr, topic: &str, count: usize) -> Result<Va
         micros.push(started.elapsed().as_secs_f64() * 1e6);
         producer.replies().await?;
     }
-    Ok(
-        json!({ "median_us": percentile(&mut micros, 0.5), "p99_us": percentile(&mut micros, 0.99) }),
-    )
+    Ok(spread(&mut micros))
+}
+
+/// From a send to its reply, after the same pause as in [`latency`].
+pub async fn round_trip(server: SocketAddr, count: usize) -> Result<Value> {
+    let (mut wire, mut sends) = (Wire::connect(server).await?, Sends::new("round-trip", 0)?);
+    let mut micros = Vec::with_capacity(count);
+    for _ in 0..count {
+        std::thread::sleep(PAUSE);
+        sends.push_to(&mut wire.output);
+        let started = Instant::now();
+        wire.flush().await?;
+        wire.replies().await?;
+        micros.push(started.elapsed().as_secs_f64() * 1e6);
+    }
+    Ok(spread(&mut micros))
+}
+
+fn spread(micros: &mut [f64]) -> Value {
+    json!({ "median_us": percentile(micros, 0.5), "p99_us": percentile(micros, 0.99) })
 }
