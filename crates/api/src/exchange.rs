@@ -4,20 +4,19 @@
 use std::fmt::Display;
 
 use axum::Json;
+use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use minimq_control::types::{Error, ErrorKind};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Room for a seed with some large messages.
 const MAX_BODY: usize = 64 << 20;
 
-pub(crate) type Reply<T> = Result<Json<T>, Failure>;
-/// The answer of a route that has nothing to give.
-pub(crate) type Done = Result<StatusCode, Failure>;
+pub(crate) type Reply = Result<Response, Failure>;
 
 pub(crate) struct Failure(StatusCode, Error);
 
@@ -57,22 +56,30 @@ impl IntoResponse for Failure {
     }
 }
 
-/// Calls a control on another thread than the one that serves producers and consumers.
-pub(crate) async fn call<T: Send + 'static>(
+/// Calls a control and encodes its answer, on another thread than the one that serves producers
+/// and consumers.
+pub(crate) async fn call<T: IntoResponse>(
     control: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Failure> {
-    let ended = tokio::task::spawn_blocking(control).await;
-    Ok(ended.map_err(|cause| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, cause))??)
+) -> Reply {
+    aside(Box::new(|| Ok(control()?.into_response()))).await
 }
 
-pub(crate) async fn reply<T: Send + 'static>(
-    control: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Reply<T> {
-    call(control).await.map(Json)
+/// Takes a box, or the code of a task would be in the binary once for each route.
+async fn aside(work: Box<dyn FnOnce() -> Reply + Send>) -> Reply {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.map_err(|cause| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, cause))?
 }
 
-pub(crate) async fn done(control: impl FnOnce() -> Result<(), Error> + Send + 'static) -> Done {
-    call(control).await.map(|()| StatusCode::NO_CONTENT)
+/// Answers with JSON.
+pub(crate) async fn reply<T: Serialize>(
+    control: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Reply {
+    call(|| control().map(Json)).await
+}
+
+/// For a control that has nothing to give.
+pub(crate) async fn done(control: impl FnOnce() -> Result<(), Error> + Send + 'static) -> Reply {
+    call(|| control().map(|()| StatusCode::NO_CONTENT)).await
 }
 
 /// A JSON object, whatever `Content-Type` says, so that `curl -d` is enough.
@@ -96,7 +103,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Fields<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
         parse_query::<Empty>(request.uri().query().unwrap_or_default())?;
-        read_body(request).await.map(Self)
+        parse_body(&read_bytes(request, MAX_BODY).await?).map(Self)
     }
 }
 
@@ -105,7 +112,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Params<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
         let query = request.uri().query().unwrap_or_default().to_owned();
-        read_body::<Empty>(request).await?;
+        parse_body::<Empty>(&read_bytes(request, MAX_BODY).await?)?;
         parse_query(&query).map(Self)
     }
 }
@@ -132,14 +139,17 @@ fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, Failure> {
     serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(unreadable)
 }
 
-async fn read_body<T: DeserializeOwned>(request: Request) -> Result<T, Failure> {
-    let bytes = axum::body::to_bytes(request.into_body(), MAX_BODY).await.map_err(|_| {
-        let problem = format!("the request is cut short, or longer than {MAX_BODY} bytes");
+pub(crate) async fn read_bytes(request: Request, limit: usize) -> Result<Bytes, Failure> {
+    axum::body::to_bytes(request.into_body(), limit).await.map_err(|_| {
+        let problem = format!("the request is cut short, or longer than {limit} bytes");
         Failure::new(StatusCode::PAYLOAD_TOO_LARGE, problem)
-    })?;
+    })
+}
+
+fn parse_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Failure> {
     let json = match bytes.trim_ascii_start().first() {
         None => b"{}",
-        Some(b'{') => &bytes[..],
+        Some(b'{') => bytes,
         Some(_) => return Err(Failure::invalid("the request must be a JSON object")),
     };
     let mut reader = serde_json::Deserializer::from_slice(json);

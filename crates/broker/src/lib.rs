@@ -14,12 +14,15 @@ mod handle;
 mod history;
 mod leniency;
 mod peer;
+mod queries;
 mod rules;
 mod snapshot;
 mod state;
 mod stats;
 
-pub use brokers::{Assignment, BrokerQueue, Brokers, Strategy};
+pub use brokers::Brokers;
+pub use brokers::assignment::{Assignment, BrokerQueue, Strategy};
+pub use brokers::routing::queue_of_message_group;
 pub use error::{Error, Forbidden, Result};
 pub use faults::{ActiveFault, Fault, FaultRule, Faults, Operation};
 pub use files::repair;
@@ -35,11 +38,12 @@ pub use rules::clients::{
     ConsumeStyle, ConsumerGroup, Heartbeat, Member, Membership, Session, Subscription,
 };
 pub use rules::delay::{Pending, PendingKind};
+pub use rules::metadata::AUTO_CREATED_QUEUES;
 pub use rules::offsets::{OffsetTarget, QueueProgress};
 pub use rules::ordering::TopicQueue;
 pub use rules::pop::{Invisibility, PopRequest, Popped};
 pub use rules::pull::{PullFilter, PullOutcome, PullRequest, Pulled};
-pub use rules::receipt::{Receipt, ReceiptStatus};
+pub use rules::receipt::{Hidden, Receipt, ReceiptStatus};
 pub use rules::retry::SendBack;
 pub use rules::send::{Durability, SendRequest, Sent, TopicTemplate};
 pub use rules::transaction::EndTransaction;

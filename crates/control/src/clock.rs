@@ -1,10 +1,9 @@
 //! Advancing the clock: by a span, or from deadline to deadline while a wait goes on.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use minimq_broker::{Broker, Happening, PendingKind, State, Subject};
-use minimq_model::{Millis, Name, names, wall_clock};
+use minimq_broker::{Broker, PendingKind, State};
+use minimq_model::{Millis, names, wall_clock};
 
 use crate::error::{millis, refusal};
 use crate::types::{Condition, Wait};
@@ -18,8 +17,6 @@ const PATIENCE_BEFORE_RETRY: Duration = Duration::from_secs(2);
 const PATIENCE_WITH_ANSWER: Duration = Duration::from_secs(1);
 /// The same while waiting for a dead letter, when no acknowledgement is expected.
 const PATIENCE_WITH_FAILURE: Duration = Duration::from_millis(150);
-/// How far back in the history a consumer's request for a retry is looked for.
-const RECENT_EVENTS: usize = 1_000;
 
 impl Control {
     /// Brings every deadline nearer: delays, retries, invisible times and transaction checks.
@@ -29,14 +26,6 @@ impl Control {
     /// next deadline is set only when the client has answered.
     pub fn advance(&self, by: Duration) -> Result<()> {
         self.brokers.advance(millis("by", by)?).map_err(refusal)
-    }
-
-    /// All groups with a member online, or just this one if it has any.
-    pub(crate) fn online_groups(&self, only: Option<&str>) -> BTreeSet<Name> {
-        self.union(|state| {
-            let names = state.consumer_groups().map(|(name, _)| name);
-            names.filter(|name| only.is_none_or(|only| *only == ***name)).cloned().collect()
-        })
     }
 }
 
@@ -101,8 +90,11 @@ impl Jumper {
 
     fn has_work(&self, control: &Control) -> bool {
         control.online_groups(self.group.as_deref()).iter().any(|group| {
-            let hidden =
-                |broker: &Broker| broker.inspect(|state| hidden(state, Some(group)).count());
+            let hidden = |broker: &Broker| {
+                broker.inspect(|state| {
+                    state.hidden(wall_clock()).filter(|it| it.group() == group).count()
+                })
+            };
             let hidden: usize = control.brokers.iter().map(hidden).sum();
             control.describe_group(group).summary.lag > hidden as u64
         })
@@ -120,48 +112,7 @@ fn next_deadline(state: &State) -> Option<Deadline> {
         let is_retry = names::group_of_retry_topic(&it.topic).is_some();
         deadline(it.due_at, it.kind != PendingKind::Timer, is_retry)
     });
-    let popped = hidden(state, None).min_by_key(|(due_at, _)| *due_at).map(|(due_at, subject)| {
-        let mut recent = state.history.events().rev().take(RECENT_EVENTS);
-        let last = recent.find(|event| overlap(&event.subject, &subject)).map(|event| event.what);
-        deadline(due_at, last != Some(Happening::Retried), true)
-    });
+    let popped = state.hidden(wall_clock()).min_by_key(|it| it.due_at);
+    let popped = popped.map(|it| deadline(it.due_at, !state.is_handed_back(&it), true));
     held.into_iter().chain(popped).min()
-}
-
-/// The popped messages that only time brings back, with when that is. A push consumer keeps the
-/// one that it works on for as long as it likes.
-fn hidden<'a>(state: &'a State, only: Option<&'a Name>) -> impl Iterator<Item = (Millis, Subject)> {
-    let now = wall_clock();
-    let queues = state
-        .metadata()
-        .offsets
-        .iter()
-        .filter(move |(group, ..)| only.is_none_or(|it| it == *group));
-    queues.flat_map(move |(group, topic, queue_id, progress)| {
-        progress.in_flight.iter().filter_map(move |(offset, entry)| {
-            let due_at = state.wall_time_of(entry.visible_at);
-            let (group, topic, offsets) = (group.clone(), topic.clone(), offset..offset + 1);
-            (entry.holder.is_none() && due_at > now)
-                .then_some((due_at, Subject::Queued { group, topic, queue_id, offsets }))
-        })
-    })
-}
-
-/// Whether `run` includes the one message of `single`.
-fn overlap(run: &Subject, single: &Subject) -> bool {
-    match (run, single) {
-        (
-            Subject::Queued { group, topic, queue_id, offsets },
-            Subject::Queued {
-                group: its_group,
-                topic: its_topic,
-                queue_id: its_queue,
-                offsets: its,
-            },
-        ) => {
-            (group, topic, queue_id) == (its_group, its_topic, its_queue)
-                && offsets.contains(&its.start)
-        }
-        _ => false,
-    }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_broker::{Broker, Edit, State};
+use minimq_broker::{AUTO_CREATED_QUEUES, Broker, Edit, QueueRange, State};
 use minimq_model::{GroupConfig, MessageType, Name, TopicConfig, names};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refusal};
-use crate::topics::{DEFAULT_QUEUES, is_application_topic};
+
 use crate::types::{Group, Seed, Topic};
 use crate::{Control, Result};
 
@@ -56,7 +56,7 @@ impl Control {
             definitions
                 .topics
                 .entry(name.clone())
-                .or_insert(TopicConfig::new(name, DEFAULT_QUEUES));
+                .or_insert(TopicConfig::new(name, AUTO_CREATED_QUEUES));
         }
         for (name, topic) in &mut definitions.topics {
             if topic.message_type().is_none()
@@ -126,7 +126,7 @@ fn declare(definitions: &Definitions, edit: &mut Edit) -> Result<()> {
 
 fn application_definitions(state: &State) -> Definitions {
     let meta = state.metadata();
-    let topics = meta.topics.iter().filter(|it| is_application_topic(state, &it.topic_name));
+    let topics = meta.topics.iter().filter(|it| state.is_application_topic(&it.topic_name));
     let groups = meta.groups.iter().filter(|it| !names::is_system_group(&it.group_name));
     Definitions {
         topics: topics.map(|it| (it.topic_name.clone(), it.clone())).collect(),
@@ -140,13 +140,13 @@ fn used_topics(state: &State) -> BTreeSet<Name> {
     let held = state.log().held().map(|held| held.topic.clone());
     let read = used_groups(state).into_iter().flat_map(|group| state.topics_of_group(&group));
     let is_definable =
-        |topic: &Name| is_application_topic(state, topic) && names::check_topic(topic).is_ok();
+        |topic: &Name| state.is_application_topic(topic) && names::check_topic(topic).is_ok();
     written.chain(held).chain(read).filter(is_definable).collect()
 }
 
 /// A broadcast group leaves no offsets, and a group that got no message only its retry topic.
 fn used_groups(state: &State) -> BTreeSet<Name> {
-    let served: BTreeSet<_> = state.stats.delivered_by_group.keys().map(|it| &it.0).collect();
+    let served: BTreeSet<_> = state.delivery_meters().map(|(group, ..)| group).collect();
     let is_used = |group: &&Name| {
         served.contains(group)
             || state.has_topic(&names::retry_topic(group))
@@ -158,11 +158,10 @@ fn used_groups(state: &State) -> BTreeSet<Name> {
 fn sample(broker: &Broker, topic: &str) -> Vec<minimq_broker::Record> {
     broker.inspect(|state| {
         let log = state.log();
-        let queues = state.metadata().topics.get(topic).map_or(0, TopicConfig::queue_count);
-        let newest = |queue| {
-            log.slots(topic, queue, log.range(topic, queue).max.saturating_sub(SAMPLE as u64))
+        let newest = |(queue, range): (u32, QueueRange)| {
+            log.slots(topic, queue, range.max.saturating_sub(SAMPLE as u64))
         };
-        let queued = (0..queues).flat_map(newest).filter_map(|slot| log.record(&slot));
+        let queued = state.ranges(topic).flat_map(newest).filter_map(|slot| log.record(&slot));
         let held = log.held().filter(|held| *held.topic == *topic).take(SAMPLE);
         queued.chain(held.filter_map(|held| log.record_at(held.position))).collect()
     })

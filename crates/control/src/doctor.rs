@@ -13,7 +13,7 @@ use minimq_model::Name;
 
 use crate::Control;
 use crate::types::{Finding, Severity};
-use crate::why::words::list;
+use crate::words::list;
 
 /// Lets clients that start together settle, and bounds how often the cluster is examined.
 const SETTLE: Duration = Duration::from_millis(250);

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use minimq_broker::{self as broker, Broker, OffsetTarget, State};
-use minimq_model::{GroupConfig, Name, names, wall_clock};
+use minimq_model::{GroupConfig, Name, names};
 
-use crate::error::{invalid, missing, refusal};
-use crate::topics::{RATE_WINDOW, count_messages, page_of_names};
+use crate::error::{invalid, refusal};
+use crate::names::page_of_names;
+use crate::topics::{RATE_WINDOW, count_messages};
 use crate::types::{
     ConsumeStyle, Group, GroupInfo, GroupSummary, Listing, Member, Page, QueueLag, ResetOffsets,
     ResetTo, Subscription,
@@ -79,24 +80,6 @@ impl Control {
         Ok(self.brokers.iter().map(|broker| (broker, broker.inspect(plan))).collect())
     }
 
-    pub(crate) fn group_names(&self, system: bool) -> BTreeSet<Name> {
-        self.union(|state| {
-            let all = state.metadata().groups.iter().map(|group| &group.group_name);
-            all.filter(|name| system || !names::is_system_group(name)).cloned().collect()
-        })
-    }
-
-    pub(crate) fn topics_of_group(&self, group: &str) -> BTreeSet<Name> {
-        self.union(|state| state.topics_of_group(group))
-    }
-
-    pub(crate) fn existing_group(&self, name: &str) -> Result<Name> {
-        match self.brokers.iter().any(|it| it.inspect(|state| state.group(name).is_ok())) {
-            true => Ok(name.into()),
-            false => Err(missing("group", name, &self.group_names(true))),
-        }
-    }
-
     /// Also describes a group that does not exist, as one without members or topics.
     pub(crate) fn describe_group(&self, name: &Name) -> GroupInfo {
         let topics = self.topics_of_group(name);
@@ -105,7 +88,7 @@ impl Control {
         for broker in self.brokers.iter() {
             broker.inspect(|state| {
                 add_to_summary(&mut summary, state, name, &topics);
-                for member in state.consumer_group(name).iter().flat_map(|it| it.members.values()) {
+                for member in state.members(name) {
                     members.insert(member.client_id.clone(), describe_member(member));
                 }
             });
@@ -139,8 +122,7 @@ fn add_to_summary(summary: &mut GroupSummary, state: &State, name: &Name, topics
     }
     summary.dead_letters += count_messages(state, &names::dead_letter_topic(name));
     for topic in topics {
-        let meter = state.stats.delivered_by_group.get(&(name.clone(), topic.clone()));
-        summary.rate += meter.map_or(0.0, |it| it.rate(RATE_WINDOW, wall_clock()));
+        summary.rate += state.delivery_rate(name, topic, RATE_WINDOW);
     }
 }
 
@@ -156,25 +138,16 @@ fn describe_member(member: &broker::Member) -> Member {
 }
 
 fn lag(state: &State, group: &Name, topic: &Name) -> Vec<QueueLag> {
-    let broadcasts = state.consumer_group(group).is_some_and(|it| it.broadcast);
     let of_queue = |progress: broker::QueueProgress| {
-        let range = progress.range;
-        let within = |offset: u64| offset.clamp(range.min, range.max);
-        let delivered = within(progress.delivered);
-        let in_flight = match progress.in_flight {
-            _ if broadcasts => 0,
-            0 => delivered.saturating_sub(within(progress.committed.unwrap_or(0))),
-            popped => popped as u64,
-        };
         let reader = progress.reader.and_then(|peer| state.session(peer));
         QueueLag {
             topic: topic.to_string(),
             broker: state.name.to_string(),
             queue: progress.queue_id,
-            max_offset: range.max,
+            max_offset: progress.range.max,
             committed: progress.committed,
-            lag: range.max - delivered + in_flight,
-            in_flight,
+            lag: progress.lag,
+            in_flight: progress.in_flight,
             client_id: reader.and_then(|session| session.client_id.as_deref()).map(String::from),
         }
     };

@@ -1,8 +1,8 @@
 //! The controls of a cluster, free of any protocol. The library and the HTTP API both call them.
 //!
-//! [`Control`] has no state of its own but the seed and the doctor's findings.
-//! It reads brokers a little at a time, and loads
-//! and filters messages outside their locks, so that looking never holds up a producer.
+//! [`Control`] has no state of its own but the seed and the doctor's findings. It reads brokers a
+//! little at a time, and loads and filters messages outside their locks, so that looking never
+//! holds up a producer.
 
 mod clock;
 mod definitions;
@@ -11,6 +11,7 @@ mod error;
 mod faults;
 mod groups;
 mod matcher;
+mod names;
 mod read;
 mod report;
 mod seed;
@@ -22,6 +23,7 @@ mod topics;
 pub mod types;
 mod wait;
 mod why;
+pub mod words;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -55,11 +57,11 @@ pub struct Control {
 }
 
 /// Where a cluster listens.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Addresses {
-    pub namesrv: Option<SocketAddr>,
-    pub grpc: Option<SocketAddr>,
-    pub http: Option<SocketAddr>,
+    pub namesrv: SocketAddr,
+    pub grpc: SocketAddr,
+    pub http: SocketAddr,
     /// In the order of the brokers.
     pub brokers: Vec<SocketAddr>,
 }

@@ -6,9 +6,7 @@ use minimq_model::{Message, names};
 use crate::Result;
 use crate::error::{check_names, invalid};
 use crate::types::Search;
-
-/// How much of a body or a value a sentence quotes.
-const QUOTED_CHARS: usize = 60;
+use crate::words::quote;
 
 pub(crate) struct Matcher {
     search: Search,
@@ -124,13 +122,5 @@ impl Criterion<'_> {
                 format!("{:?} does not hold, as {}", filter.expression(), values.join(" and "))
             }
         }
-    }
-}
-
-/// A user's text, short and with its control characters escaped.
-pub(crate) fn quote(text: &str) -> String {
-    match text.char_indices().nth(QUOTED_CHARS) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
     }
 }

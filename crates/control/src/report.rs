@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::matcher::quote;
 use crate::types::{GroupSummary, Listing, Message, MessageState, Outlook, Page, Search, Severity};
+use crate::words::quote;
 use crate::{Control, Result};
 
 /// How many lines each section has at most.

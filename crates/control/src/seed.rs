@@ -141,10 +141,7 @@ impl Control {
     /// consumer that drops duplicates would miss the message in every test but the first.
     fn seed_id(&self, (digest, turn): Fingerprint, topic: &str) -> String {
         let purged = |broker: &Broker| {
-            broker.inspect(|state| {
-                let queues = state.metadata().topics.get(topic).map_or(0, |it| it.queue_count());
-                (0..queues).map(|queue| state.log().range(topic, queue).origin).sum::<u64>()
-            })
+            broker.inspect(|state| state.ranges(topic).map(|(_, range)| range.origin).sum::<u64>())
         };
         let purged: u64 = self.brokers.iter().map(purged).sum();
         let mut id =

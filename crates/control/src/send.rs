@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use minimq_broker::{Broker, SendRequest, State};
+use minimq_broker::{Broker, SendRequest, State, queue_of_message_group};
 use minimq_model::{self as model, Millis, Name, Properties, names, properties as key, wall_clock};
 
 use crate::error::{check_names, invalid, millis, refusal};
@@ -31,7 +31,7 @@ impl Control {
     pub fn send(&self, message: NewMessage) -> Result<Message> {
         let prepared = self.prepare(&message)?;
         let topic = &message.topic;
-        if self.brokers_with(topic).is_empty()
+        if self.brokers.with_topic(topic).next().is_none()
             && self.brokers[0].inspect(|state| state.settings.auto_create_topics)
         {
             let topic = Topic::new(topic);
@@ -115,7 +115,7 @@ impl Control {
         let mut turn = 0;
         for broker in self.hosts(topic)?.into_iter().filter(|broker| broker.is_running()) {
             broker.inspect(|state| {
-                let count = state.metadata().topics.get(topic).map_or(0, |it| it.write_queue_nums);
+                let count = state.find_topic(topic).map_or(0, |it| it.write_queue_nums);
                 queues.extend((0..count).map(|queue| (broker, queue)));
                 // Counted from the last purge, so that a test's messages go the same way each time.
                 let ranges = (0..count).map(|queue| state.log().range(topic, queue));
@@ -127,11 +127,13 @@ impl Control {
             return Err(Error::new(ErrorKind::Refused, problem));
         }
         queues.retain(|(broker, queue)| is_place(place, broker.name(), *queue));
-        if let Some(group) = message.properties.get(key::MESSAGE_GROUP) {
-            let [a, b, c, d, ..] = md5::compute(group).0;
-            turn = u32::from_be_bytes([a, b, c, d]).into();
-        }
-        let index = turn.checked_rem(queues.len() as u64).ok_or_else(|| no_such_place(place))?;
+        let count = queues.len() as u64;
+        let index = match message.properties.get(key::MESSAGE_GROUP) {
+            _ if count == 0 => return Err(no_such_place(place)),
+            // The queue that a gRPC producer's messages of this group go to.
+            Some(group) => queue_of_message_group(group, count),
+            None => turn % count,
+        };
         Ok(queues[index as usize])
     }
 }

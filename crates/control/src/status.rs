@@ -8,7 +8,6 @@ use minimq_broker::{Broker, Meter, Protocol, Session, State};
 use minimq_model::{Millis, Name, dialable, names, wall_clock};
 
 use crate::error::{invalid, millis};
-use crate::topics::is_application_topic;
 use crate::types::{
     BrokerStatus, Client, Clock, Consumption, DataVersion, Status, Totals, Traffic, TrafficPoint,
     TrafficQuery,
@@ -35,9 +34,9 @@ impl Control {
             cluster: state.cluster.to_string(),
             strict: state.strict,
             started_at: state.started_at,
-            namesrv: addresses.namesrv.map(|address| dialable(address).to_string()),
-            grpc: addresses.grpc.map(|address| dialable(address).to_string()),
-            http: addresses.http.map(|address| format!("http://{}", dialable(address))),
+            namesrv: Some(dialable(addresses.namesrv).to_string()),
+            grpc: Some(dialable(addresses.grpc).to_string()),
+            http: Some(format!("http://{}", dialable(addresses.http))),
             brokers: statuses,
             clock: Clock {
                 now: wall_clock(),
@@ -88,14 +87,8 @@ impl Control {
             |back| TrafficPoint { at: now - now % step - back * step, stored: 0, delivered: 0 };
         let mut points: Vec<_> = (0..(window + step - 1) / step).rev().map(point).collect();
         for broker in self.brokers.iter() {
-            broker.inspect(|State { stats, .. }| {
-                let (stored, delivered): (Vec<_>, Vec<_>) = match (&query.group, &topic) {
-                    (None, None) => (vec![&stats.stored], vec![&stats.delivered]),
-                    _ => (
-                        topics.iter().filter_map(|it| stats.stored_by_topic.get(*it)).collect(),
-                        readings.iter().filter_map(|it| stats.delivered_by_group.get(it)).collect(),
-                    ),
-                };
+            broker.inspect(|state| {
+                let (stored, delivered) = meters(state, query, &topics);
                 for point in &mut points {
                     let at = point.at;
                     let count = |meter: &&Meter| meter.in_step(at, step).messages;
@@ -122,7 +115,7 @@ impl Control {
                 totals.timers += timers as u64;
                 totals.transactions += transactions as u64;
                 for (topic, _, range) in state.log().queues() {
-                    if is_application_topic(state, topic) {
+                    if state.is_application_topic(topic) {
                         totals.messages += range.max - range.min;
                     } else if names::group_of_dead_letter_topic(topic).is_some() {
                         totals.dead_letters += range.max - range.min;
@@ -132,6 +125,28 @@ impl Control {
         }
         totals
     }
+}
+
+/// The meters of what was stored, and of what was delivered. `topics` are those being read.
+fn meters<'a>(
+    state: &'a State,
+    query: &TrafficQuery,
+    topics: &BTreeSet<&Name>,
+) -> (Vec<&'a Meter>, Vec<&'a Meter>) {
+    if query.topic.is_none() && query.group.is_none() {
+        return (vec![&state.stats.stored], vec![&state.stats.delivered]);
+    }
+    let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|it| it == name);
+    // A group that has gone without a commit is known only by its meters.
+    let deliveries = || {
+        state
+            .delivery_meters()
+            .filter(|(group, topic, _)| fits(&query.group, group) && fits(&query.topic, topic))
+    };
+    let topics: BTreeSet<_> =
+        deliveries().map(|(_, topic, _)| topic).chain(topics.iter().copied()).collect();
+    let stored = topics.iter().filter_map(|topic| state.stored_meter(topic));
+    (stored.collect(), deliveries().map(|(.., meter)| meter).collect())
 }
 
 fn describe_broker(broker: &Broker, address: Option<&SocketAddr>) -> BrokerStatus {

@@ -6,18 +6,19 @@ mod delivery;
 mod held;
 mod obstacles;
 mod timeline;
-pub(crate) mod words;
+
+use std::collections::{BTreeSet, HashSet};
 
 use minimq_broker::State;
 use minimq_model::{Message, Name, names, wall_clock};
 
 use crate::error::{check_names, invalid, refusal};
-use crate::matcher::quote;
 use crate::read::describe;
 use crate::types::{Answer, Explanation, Outlook, Reason, Verdict, Why};
+use crate::words::{count, list, quote, span};
 use crate::{Control, Result};
+pub(crate) use case::group_of;
 use case::{Case, Place, home_topic};
-use words::{count, span};
 
 const MAX_MESSAGES: usize = 10;
 const BODY_LIMIT: usize = 1024;
@@ -28,7 +29,12 @@ impl Control {
         check_names(None, why.group.as_deref())?;
         let wanted = why.id.as_ref().or(why.key.as_ref()).filter(|wanted| !wanted.is_empty());
         let wanted = wanted.ok_or_else(|| invalid("id", "give an id or a key"))?;
-        let found = self.find(why)?;
+        // Keys are often shared, as by an order and its payment. A group cares for the topics that it reads.
+        let read = why.group.as_deref().map(|group| self.topics_met_by(group));
+        let mut found = self.find(why, read.as_ref())?;
+        if found.is_empty() && read.is_some() {
+            found = self.find(why, None)?;
+        }
         let mut messages = Vec::new();
         for (id, topic) in found.iter().take(MAX_MESSAGES) {
             let Some(case) = Case::gather(self, id, topic)? else { continue };
@@ -50,11 +56,23 @@ impl Control {
         case.map(|case| self.verdicts(&case, group)).unwrap_or_default()
     }
 
-    /// The id and topic of the newest matches, and of one more if there is one.
-    fn find(&self, why: &Why) -> Result<Vec<(String, String)>> {
+    fn topics_met_by(&self, group: &str) -> BTreeSet<Name> {
+        self.union(|state| {
+            let delivered = state.delivery_meters().filter(|(to, ..)| ***to == *group);
+            let mut topics = state.topics_of_group(group);
+            topics.extend(delivered.map(|(_, topic, _)| topic.clone()));
+            topics
+        })
+    }
+
+    /// The id and topic of the newest matches, and of one more if there is one. A key counts only
+    /// in `topics`, where those are given.
+    fn find(&self, why: &Why, topics: Option<&BTreeSet<Name>>) -> Result<Vec<(String, String)>> {
         let (id, key) = (why.id.as_deref(), why.key.as_deref());
         let is_match = |it: &Message| {
-            id.is_some_and(|id| it.id() == Some(id)) || it.keys().any(|it| Some(it) == key)
+            id.is_some_and(|id| it.id() == Some(id))
+                || it.keys().any(|it| Some(it) == key)
+                    && topics.is_none_or(|topics| topics.contains(home_topic(it)))
         };
         let mut found = Vec::new();
         for wanted in id.into_iter().chain(key.filter(|_| key != id)) {
@@ -78,7 +96,7 @@ impl Control {
             }
         }
         found.sort();
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let newest_first = found.into_iter().rev().map(|(_, name)| name);
         Ok(newest_first.filter(|name| seen.insert(name.clone())).collect())
     }
@@ -123,7 +141,7 @@ impl Control {
         let known = self.group_names(false);
         let text = match names::nearest(group, known.iter().map(|it| &**it)) {
             _ if !topics.is_empty() => {
-                format!("The group reads {}, and not {topic}.", words::list(&topics))
+                format!("The group reads {}, and not {topic}.", list(&topics))
             }
             _ if self.existing_group(group).is_ok() => {
                 format!("No consumer of the group has subscribed to {topic}.")

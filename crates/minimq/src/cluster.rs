@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::advertising::Advertising;
 use crate::data_dir::DataDir;
 use crate::http::{HttpOptions, HttpService, random_token};
-use crate::listener::{Addresses, Listener};
+use crate::listener::Listener;
 use crate::registration::{register_in_process, register_outside};
 use crate::runtime::OwnRuntime;
 use crate::{ClusterBuilder, Control, ErrorKind, StartError};
@@ -25,7 +25,7 @@ pub struct Cluster {
     runtime: OwnRuntime,
     stopping: watch::Sender<bool>,
     brokers: Brokers,
-    addresses: Addresses,
+
     control: Control,
     http_token: Option<String>,
     /// Last, so that the lock is held until the brokers have closed their files.
@@ -39,17 +39,17 @@ impl Cluster {
 
     /// What Remoting clients and `mqadmin` take as their name server address.
     pub fn namesrv_addr(&self) -> SocketAddr {
-        dialable(self.addresses.namesrv)
+        dialable(self.addresses().namesrv)
     }
 
     /// What the 5.x SDKs take as their endpoint.
     pub fn grpc_addr(&self) -> SocketAddr {
-        dialable(self.addresses.grpc)
+        dialable(self.addresses().grpc)
     }
 
     /// Where the HTTP API is.
     pub fn http_addr(&self) -> SocketAddr {
-        dialable(self.addresses.http)
+        dialable(self.addresses().http)
     }
 
     /// The bearer token that the HTTP API asks for, if it does.
@@ -62,7 +62,7 @@ impl Cluster {
         self.brokers
             .iter()
             .map(|broker| &**broker.name())
-            .zip(self.addresses.brokers.iter().copied().map(dialable))
+            .zip(self.addresses().brokers.iter().copied().map(dialable))
     }
 
     pub(crate) fn start(builder: ClusterBuilder) -> Result<Self, StartError> {
@@ -86,7 +86,7 @@ impl Cluster {
         let namesrv = open_name_server(&builder, data_dir.as_ref())?;
         let brokers = open_brokers(&builder, data_dir.as_ref())?;
 
-        let addresses = Addresses::of(&sockets);
+        let addresses = sockets.addresses();
         let stopping = watch::Sender::new(false);
         let advertising = Advertising::Main(builder.advertised().map_err(config_error)?);
         for (index, (broker, &address)) in brokers.iter().zip(&addresses.brokers).enumerate() {
@@ -105,22 +105,13 @@ impl Cluster {
             let broker = broker.clone();
             tokio::spawn(async move { broker.run().await });
         }
-        let control = Control::new(brokers.clone(), namesrv.clone(), addresses.for_control());
+        let control = Control::new(brokers.clone(), namesrv.clone(), addresses.clone());
         let http_options = http_options(&builder)?;
         let http_token = http_options.access.token.clone();
         let http = HttpService::new(control.clone(), http_options);
-        let listener =
-            Listener::new(addresses.clone(), advertising, namesrv, brokers.clone(), http);
+        let listener = Listener::new(addresses, advertising, namesrv, brokers.clone(), http);
         let acceptor = Acceptor::new(tls, Acceptor::DEFAULT_MAX_CONNECTIONS);
-        let cluster = Self {
-            runtime,
-            stopping,
-            brokers,
-            addresses,
-            control,
-            http_token,
-            _data_dir: data_dir,
-        };
+        let cluster = Self { runtime, stopping, brokers, control, http_token, _data_dir: data_dir };
         // A broker that waits for the disk must know which runtime this thread really belongs to.
         drop(inside);
         // Before the first client is served, so that none can see a cluster without its seed.
@@ -159,7 +150,7 @@ impl Drop for Cluster {
 
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cluster").field("addresses", &self.addresses).finish_non_exhaustive()
+        f.debug_struct("Cluster").field("addresses", self.addresses()).finish_non_exhaustive()
     }
 }
 

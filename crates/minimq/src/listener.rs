@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use minimq_broker::{Broker, Brokers};
 use minimq_broker_grpc::GrpcService;
 use minimq_broker_remoting::BrokerService;
+use minimq_control::Addresses;
 use minimq_model::Advertised;
 use minimq_namesrv::NameServer;
 use minimq_net::{Acceptor, Connection, Protocol};
@@ -15,34 +16,6 @@ use crate::Port;
 use crate::advertising::Advertising;
 use crate::http::HttpService;
 use crate::ports::{self, Bound, RemotingSockets, Sockets};
-
-#[derive(Clone, Debug)]
-pub(crate) struct Addresses {
-    pub namesrv: SocketAddr,
-    pub brokers: Vec<SocketAddr>,
-    pub grpc: SocketAddr,
-    pub http: SocketAddr,
-}
-
-impl Addresses {
-    pub fn of(sockets: &Sockets) -> Self {
-        Self {
-            namesrv: sockets.remoting.namesrv.address,
-            brokers: sockets.remoting.broker_addresses(),
-            grpc: sockets.grpc.address,
-            http: sockets.http.address,
-        }
-    }
-
-    pub fn for_control(&self) -> minimq_control::Addresses {
-        minimq_control::Addresses {
-            namesrv: Some(self.namesrv),
-            grpc: Some(self.grpc),
-            http: Some(self.http),
-            brokers: self.brokers.clone(),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Listener {

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 
+use minimq_control::Addresses;
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{Port, StartError};
@@ -74,6 +75,17 @@ impl Ports {
 /// The port of the broker with this index, unless that would be past the last.
 pub(crate) fn broker_port(first: u16, index: usize) -> Option<u16> {
     u16::try_from(usize::from(first) + index * BROKER_SPACING).ok()
+}
+
+impl Sockets {
+    pub fn addresses(&self) -> Addresses {
+        Addresses {
+            namesrv: self.remoting.namesrv.address,
+            brokers: self.remoting.broker_addresses(),
+            grpc: self.grpc.address,
+            http: self.http.address,
+        }
+    }
 }
 
 impl RemotingSockets {

@@ -302,3 +302,11 @@ async fn a_reminder_comes_after_two_hours() -> Result<(), Box<dyn std::error::Er
     assert_eq!(cluster.messages(&Search::new())?.items[0].body.text(), "pay order 42");
     Ok(())
 }
+
+#[test]
+fn a_message_group_gets_the_queue_that_rocketmqs_proxy_gives_it() {
+    let orders = minimq::Topic::new("orders").queues(8);
+    let cluster = minimq::Cluster::builder().topic(orders).start_blocking().unwrap();
+    let queue = |group| cluster.send(order("m").message_group(group)).unwrap().queue;
+    assert_eq!(["order-1", "a", "g17"].map(queue), [3, 0, 2]);
+}

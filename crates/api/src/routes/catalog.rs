@@ -8,7 +8,7 @@ use minimq_control::types::{
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::exchange::{At, Done, Fields, Nothing, Params, Reply, done, reply};
+use crate::exchange::{At, Fields, Nothing, Params, Reply, done, reply};
 
 pub(super) fn routes() -> OpenApiRouter<Control> {
     OpenApiRouter::new()
@@ -27,10 +27,7 @@ pub(super) fn routes() -> OpenApiRouter<Control> {
     params(Listing),
     responses((status = OK, body = Page<TopicSummary>))
 )]
-async fn topics(
-    State(control): State<Control>,
-    Params(listing): Params<Listing>,
-) -> Reply<Page<TopicSummary>> {
+async fn topics(State(control): State<Control>, Params(listing): Params<Listing>) -> Reply {
     reply(move || control.topics(&listing)).await
 }
 
@@ -41,10 +38,7 @@ async fn topics(
     request_body = Topic,
     responses((status = OK, body = TopicInfo))
 )]
-async fn put_topic(
-    State(control): State<Control>,
-    Fields(topic): Fields<Topic>,
-) -> Reply<TopicInfo> {
+async fn put_topic(State(control): State<Control>, Fields(topic): Fields<Topic>) -> Reply {
     reply(move || control.put_topic(topic)).await
 }
 
@@ -55,11 +49,7 @@ async fn put_topic(
     params(("name" = String, Path)),
     responses((status = OK, body = TopicInfo))
 )]
-async fn topic(
-    State(control): State<Control>,
-    At(name): At<String>,
-    _: Nothing,
-) -> Reply<TopicInfo> {
+async fn topic(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     reply(move || control.topic(&name)).await
 }
 
@@ -70,7 +60,7 @@ async fn topic(
     params(("name" = String, Path)),
     responses((status = NO_CONTENT))
 )]
-async fn delete_topic(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Done {
+async fn delete_topic(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     done(move || control.delete_topic(&name)).await
 }
 
@@ -81,7 +71,7 @@ async fn delete_topic(State(control): State<Control>, At(name): At<String>, _: N
     params(("name" = String, Path)),
     responses((status = NO_CONTENT))
 )]
-async fn purge(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Done {
+async fn purge(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     done(move || control.purge(&name)).await
 }
 
@@ -92,10 +82,7 @@ async fn purge(State(control): State<Control>, At(name): At<String>, _: Nothing)
     params(Listing),
     responses((status = OK, body = Page<GroupSummary>))
 )]
-async fn groups(
-    State(control): State<Control>,
-    Params(listing): Params<Listing>,
-) -> Reply<Page<GroupSummary>> {
+async fn groups(State(control): State<Control>, Params(listing): Params<Listing>) -> Reply {
     reply(move || control.groups(&listing)).await
 }
 
@@ -106,10 +93,7 @@ async fn groups(
     request_body = Group,
     responses((status = OK, body = GroupInfo))
 )]
-async fn put_group(
-    State(control): State<Control>,
-    Fields(group): Fields<Group>,
-) -> Reply<GroupInfo> {
+async fn put_group(State(control): State<Control>, Fields(group): Fields<Group>) -> Reply {
     reply(move || control.put_group(group)).await
 }
 
@@ -120,11 +104,7 @@ async fn put_group(
     params(("name" = String, Path)),
     responses((status = OK, body = GroupInfo))
 )]
-async fn group(
-    State(control): State<Control>,
-    At(name): At<String>,
-    _: Nothing,
-) -> Reply<GroupInfo> {
+async fn group(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     reply(move || control.group(&name)).await
 }
 
@@ -135,7 +115,7 @@ async fn group(
     params(("name" = String, Path)),
     responses((status = NO_CONTENT))
 )]
-async fn delete_group(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Done {
+async fn delete_group(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     done(move || control.delete_group(&name)).await
 }
 
@@ -151,6 +131,6 @@ async fn reset_offsets(
     State(control): State<Control>,
     At(name): At<String>,
     Fields(reset): Fields<ResetOffsets>,
-) -> Reply<GroupInfo> {
+) -> Reply {
     reply(move || control.reset_offsets(&name, &reset)).await
 }

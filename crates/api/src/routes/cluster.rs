@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use axum::{Extension, Json};
 use minimq_control::Control;
 use minimq_control::types::{Client, Status, Traffic, TrafficQuery};
@@ -12,7 +12,7 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::exchange::{Failure, Nothing, Params, Reply, call, reply};
+use crate::exchange::{Nothing, Params, Reply, call, reply};
 
 pub(super) fn routes() -> OpenApiRouter<Control> {
     OpenApiRouter::new()
@@ -27,19 +27,19 @@ pub(super) fn routes() -> OpenApiRouter<Control> {
 
 /// Shows addresses, brokers, the clock and totals.
 #[utoipa::path(get, path = "/api/status", responses((status = OK, body = Status)))]
-async fn status(State(control): State<Control>, _: Nothing) -> Reply<Status> {
+async fn status(State(control): State<Control>, _: Nothing) -> Reply {
     reply(move || Ok(control.status())).await
 }
 
 /// Tells what has happened, in a few lines of text.
 #[utoipa::path(get, path = "/api/report", responses((status = OK, body = String)))]
-async fn report(State(control): State<Control>, _: Nothing) -> Result<String, Failure> {
+async fn report(State(control): State<Control>, _: Nothing) -> Reply {
     call(move || control.report()).await
 }
 
 /// Lists the connected producers and consumers.
 #[utoipa::path(get, path = "/api/clients", responses((status = OK, body = Vec<Client>)))]
-async fn clients(State(control): State<Control>, _: Nothing) -> Reply<Vec<Client>> {
+async fn clients(State(control): State<Control>, _: Nothing) -> Reply {
     reply(move || Ok(control.clients())).await
 }
 
@@ -50,10 +50,7 @@ async fn clients(State(control): State<Control>, _: Nothing) -> Reply<Vec<Client
     params(TrafficQuery),
     responses((status = OK, body = Traffic))
 )]
-async fn traffic(
-    State(control): State<Control>,
-    Params(query): Params<TrafficQuery>,
-) -> Reply<Traffic> {
+async fn traffic(State(control): State<Control>, Params(query): Params<TrafficQuery>) -> Reply {
     reply(move || control.traffic(&query)).await
 }
 
@@ -71,17 +68,13 @@ async fn health() -> &'static str {
 
 /// Gives the name server's address, to clients that look it up over HTTP.
 #[utoipa::path(get, path = "/rocketmq/nsaddr", responses((status = OK, body = String)), security(()))]
-async fn namesrv_address(
-    State(control): State<Control>,
-    headers: HeaderMap,
-) -> Result<String, Failure> {
-    let no_listener = || Failure::new(StatusCode::NOT_FOUND, "no name server is listening");
-    let address = control.addresses().namesrv.ok_or_else(no_listener)?;
+async fn namesrv_address(State(control): State<Control>, headers: HeaderMap) -> String {
+    let address = control.addresses().namesrv;
     // Of all the addresses that it listens on, the one that the client dialled is known to work.
     let dialled =
         headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    Ok(match dialled.filter(|_| address.ip().is_unspecified()) {
+    match dialled.filter(|_| address.ip().is_unspecified()) {
         Some(dialled) => format!("{}:{}\n", dialled.host(), address.port()),
         None => format!("{address}\n"),
-    })
+    }
 }

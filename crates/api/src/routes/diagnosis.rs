@@ -6,7 +6,7 @@ use minimq_control::types::{Answer, Finding, Why};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::exchange::{Done, Nothing, Params, Reply, done, reply};
+use crate::exchange::{Nothing, Params, Reply, done, reply};
 
 pub(super) fn routes() -> OpenApiRouter<Control> {
     OpenApiRouter::new().routes(routes!(why)).routes(routes!(doctor, clear_findings))
@@ -14,19 +14,19 @@ pub(super) fn routes() -> OpenApiRouter<Control> {
 
 /// Says what has become of the messages with an id or a key, for each group.
 #[utoipa::path(get, path = "/api/why", params(Why), responses((status = OK, body = Answer)))]
-async fn why(State(control): State<Control>, Params(why): Params<Why>) -> Reply<Answer> {
+async fn why(State(control): State<Control>, Params(why): Params<Why>) -> Reply {
     reply(move || control.why(&why)).await
 }
 
 /// Lists what will bite in production, as seen since the cluster started.
 #[utoipa::path(get, path = "/api/doctor", responses((status = OK, body = Vec<Finding>)))]
-async fn doctor(State(control): State<Control>, _: Nothing) -> Reply<Vec<Finding>> {
+async fn doctor(State(control): State<Control>, _: Nothing) -> Reply {
     reply(move || Ok(control.doctor())).await
 }
 
 /// Forgets the findings. Those whose cause is still there come back.
 #[utoipa::path(delete, path = "/api/doctor", responses((status = NO_CONTENT)))]
-async fn clear_findings(State(control): State<Control>, _: Nothing) -> Done {
+async fn clear_findings(State(control): State<Control>, _: Nothing) -> Reply {
     done(move || {
         control.clear_findings();
         Ok(())

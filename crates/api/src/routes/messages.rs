@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::IntoResponse;
 use minimq_control::Control;
 use minimq_control::types::{Message, NewMessage, Page, Resend, Resent, Search};
 use utoipa_axum::router::OpenApiRouter;
@@ -28,10 +29,7 @@ pub(super) fn routes() -> OpenApiRouter<Control> {
     request_body = NewMessage,
     responses((status = OK, body = Message))
 )]
-async fn send(
-    State(control): State<Control>,
-    Fields(message): Fields<NewMessage>,
-) -> Reply<Message> {
+async fn send(State(control): State<Control>, Fields(message): Fields<NewMessage>) -> Reply {
     reply(move || control.send(message)).await
 }
 
@@ -42,10 +40,7 @@ async fn send(
     params(Search),
     responses((status = OK, body = Page<Message>))
 )]
-async fn messages(
-    State(control): State<Control>,
-    Params(search): Params<Search>,
-) -> Reply<Page<Message>> {
+async fn messages(State(control): State<Control>, Params(search): Params<Search>) -> Reply {
     reply(move || control.messages(&search)).await
 }
 
@@ -60,7 +55,7 @@ async fn message(
     State(control): State<Control>,
     At((broker, position)): At<(String, u64)>,
     _: Nothing,
-) -> Reply<Message> {
+) -> Reply {
     reply(move || control.message(&broker, position)).await
 }
 
@@ -75,7 +70,7 @@ async fn resend(
     State(control): State<Control>,
     At((broker, position)): At<(String, u64)>,
     _: Nothing,
-) -> Reply<Message> {
+) -> Reply {
     reply(move || control.resend(&broker, position)).await
 }
 
@@ -86,11 +81,8 @@ async fn resend(
     params(Search),
     responses((status = OK, body = Page<Message>))
 )]
-async fn tail(
-    State(control): State<Control>,
-    Params(search): Params<Search>,
-) -> Reply<Page<Message>> {
-    Ok(Json(control.tail(search).await?))
+async fn tail(State(control): State<Control>, Params(search): Params<Search>) -> Reply {
+    Ok(Json(control.tail(search).await?).into_response())
 }
 
 /// Lists delayed messages and retries, soonest first.
@@ -100,10 +92,7 @@ async fn tail(
     params(Search),
     responses((status = OK, body = Page<Message>))
 )]
-async fn timers(
-    State(control): State<Control>,
-    Params(search): Params<Search>,
-) -> Reply<Page<Message>> {
+async fn timers(State(control): State<Control>, Params(search): Params<Search>) -> Reply {
     reply(move || control.timers(&search)).await
 }
 
@@ -114,10 +103,7 @@ async fn timers(
     params(Search),
     responses((status = OK, body = Page<Message>))
 )]
-async fn transactions(
-    State(control): State<Control>,
-    Params(search): Params<Search>,
-) -> Reply<Page<Message>> {
+async fn transactions(State(control): State<Control>, Params(search): Params<Search>) -> Reply {
     reply(move || control.transactions(&search)).await
 }
 
@@ -128,10 +114,7 @@ async fn transactions(
     params(Search),
     responses((status = OK, body = Page<Message>))
 )]
-async fn dead_letters(
-    State(control): State<Control>,
-    Params(search): Params<Search>,
-) -> Reply<Page<Message>> {
+async fn dead_letters(State(control): State<Control>, Params(search): Params<Search>) -> Reply {
     reply(move || control.dead_letters(&search)).await
 }
 
@@ -145,6 +128,6 @@ async fn dead_letters(
 async fn resend_dead_letters(
     State(control): State<Control>,
     Fields(resend): Fields<Resend>,
-) -> Reply<Resent> {
+) -> Reply {
     reply(move || control.resend_dead_letters(&resend)).await
 }

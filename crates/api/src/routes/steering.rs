@@ -3,12 +3,13 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use minimq_control::Control;
 use minimq_control::types::{ActiveFault, Advance, Fault, Outcome, Seed, Wait};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::exchange::{At, Done, Failure, Fields, Nothing, Reply, call, done, reply};
+use crate::exchange::{At, Failure, Fields, Nothing, Reply, done, reply};
 
 pub(super) fn routes() -> OpenApiRouter<Control> {
     OpenApiRouter::new()
@@ -24,13 +25,13 @@ pub(super) fn routes() -> OpenApiRouter<Control> {
 
 /// Applies topics, groups and messages, and adds them to the seeded state.
 #[utoipa::path(post, path = "/api/seed", request_body = Seed, responses((status = NO_CONTENT)))]
-async fn seed(State(control): State<Control>, Fields(seed): Fields<Seed>) -> Done {
+async fn seed(State(control): State<Control>, Fields(seed): Fields<Seed>) -> Reply {
     done(move || control.seed(seed)).await
 }
 
 /// Returns to the seeded state, under connected clients.
 #[utoipa::path(post, path = "/api/reset", responses((status = NO_CONTENT)))]
-async fn reset(State(control): State<Control>, _: Nothing) -> Done {
+async fn reset(State(control): State<Control>, _: Nothing) -> Reply {
     done(move || control.reset()).await
 }
 
@@ -41,8 +42,8 @@ async fn reset(State(control): State<Control>, _: Nothing) -> Done {
     request_body = Wait,
     responses((status = OK, body = Outcome))
 )]
-async fn wait(State(control): State<Control>, Fields(wait): Fields<Wait>) -> Reply<Outcome> {
-    Ok(Json(control.wait(wait).await?))
+async fn wait(State(control): State<Control>, Fields(wait): Fields<Wait>) -> Reply {
+    Ok(Json(control.wait(wait).await?).into_response())
 }
 
 /// Advances the clock by a span, or until a condition holds.
@@ -52,18 +53,14 @@ async fn wait(State(control): State<Control>, Fields(wait): Fields<Wait>) -> Rep
     request_body = Advance,
     responses((status = OK, body = Outcome))
 )]
-async fn advance(
-    State(control): State<Control>,
-    Fields(advance): Fields<Advance>,
-) -> Reply<Outcome> {
+async fn advance(State(control): State<Control>, Fields(advance): Fields<Advance>) -> Reply {
     match (advance.by, advance.until) {
         (Some(by), None) => {
-            call(move || control.advance(by)).await?;
             let mut outcome = Outcome::default();
             outcome.advanced_ms = by.as_millis() as u64;
-            Ok(Json(outcome))
+            reply(move || control.advance(by).map(|()| outcome)).await
         }
-        (None, Some(until)) => Ok(Json(control.advance_until(until).await?)),
+        (None, Some(until)) => Ok(Json(control.advance_until(until).await?).into_response()),
         _ => Err(Failure::invalid("give either `by` or `until`")),
     }
 }
@@ -81,18 +78,15 @@ async fn faults(State(control): State<Control>, _: Nothing) -> Json<Vec<ActiveFa
     request_body = Fault,
     responses((status = OK, body = ActiveFault))
 )]
-async fn inject(
-    State(control): State<Control>,
-    Fields(fault): Fields<Fault>,
-) -> Reply<ActiveFault> {
+async fn inject(State(control): State<Control>, Fields(fault): Fields<Fault>) -> Reply {
     reply(move || control.inject(fault)).await
 }
 
 /// Clears all faults.
 #[utoipa::path(delete, path = "/api/faults", responses((status = NO_CONTENT)))]
-async fn clear_faults(State(control): State<Control>, _: Nothing) -> Done {
+async fn clear_faults(State(control): State<Control>, _: Nothing) -> StatusCode {
     control.clear_faults();
-    Ok(StatusCode::NO_CONTENT)
+    StatusCode::NO_CONTENT
 }
 
 /// Clears one fault.
@@ -102,7 +96,7 @@ async fn clear_faults(State(control): State<Control>, _: Nothing) -> Done {
     params(("id" = u64, Path)),
     responses((status = NO_CONTENT))
 )]
-async fn remove_fault(State(control): State<Control>, At(id): At<u64>, _: Nothing) -> Done {
+async fn remove_fault(State(control): State<Control>, At(id): At<u64>, _: Nothing) -> Reply {
     done(move || control.remove_fault(id)).await
 }
 
@@ -113,7 +107,7 @@ async fn remove_fault(State(control): State<Control>, At(id): At<u64>, _: Nothin
     params(("name" = String, Path)),
     responses((status = NO_CONTENT))
 )]
-async fn stop_broker(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Done {
+async fn stop_broker(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     done(move || control.stop_broker(&name)).await
 }
 
@@ -124,6 +118,6 @@ async fn stop_broker(State(control): State<Control>, At(name): At<String>, _: No
     params(("name" = String, Path)),
     responses((status = NO_CONTENT))
 )]
-async fn start_broker(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Done {
+async fn start_broker(State(control): State<Control>, At(name): At<String>, _: Nothing) -> Reply {
     done(move || control.start_broker(&name)).await
 }

@@ -1,14 +1,14 @@
 //! Snapshots, and topics and groups in RocketMQ's own form.
 
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+
 use minimq_control::{Control, Definitions, Loaded, MAX_SNAPSHOT_BYTES};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::exchange::{Done, Failure, Fields, Nothing, Params, Reply, call, done, reply};
+use crate::exchange::{Failure, Fields, Nothing, Params, Reply, call, done, read_bytes, reply};
 
 pub(super) fn routes() -> OpenApiRouter<Control> {
     OpenApiRouter::new()
@@ -28,16 +28,13 @@ struct Scope {
 
 /// Gives the topics and groups in use, as `topicConfigTable` and `subscriptionGroupTable`.
 #[utoipa::path(get, path = "/api/metadata", params(Scope), responses((status = OK, body = Object)))]
-async fn export(
-    State(control): State<Control>,
-    Params(scope): Params<Scope>,
-) -> Reply<Definitions> {
+async fn export(State(control): State<Control>, Params(scope): Params<Scope>) -> Reply {
     reply(move || control.definitions(scope.all)).await
 }
 
 /// Takes the same two tables, and adds them to every broker and to the seeded state.
 #[utoipa::path(post, path = "/api/metadata", request_body = Object, responses((status = NO_CONTENT)))]
-async fn import(State(control): State<Control>, Fields(definitions): Fields<Definitions>) -> Done {
+async fn import(State(control): State<Control>, Fields(definitions): Fields<Definitions>) -> Reply {
     done(move || control.define(&definitions)).await
 }
 
@@ -47,7 +44,7 @@ async fn import(State(control): State<Control>, Fields(definitions): Fields<Defi
     path = "/api/snapshot",
     responses((status = OK, content_type = "application/octet-stream"))
 )]
-async fn save_snapshot(State(control): State<Control>, _: Nothing) -> Result<Vec<u8>, Failure> {
+async fn save_snapshot(State(control): State<Control>, _: Nothing) -> Reply {
     call(move || control.save_snapshot()).await
 }
 
@@ -58,14 +55,10 @@ async fn save_snapshot(State(control): State<Control>, _: Nothing) -> Result<Vec
     request_body(content_type = "application/octet-stream"),
     responses((status = OK, body = Loaded))
 )]
-async fn load_snapshot(State(control): State<Control>, request: Request) -> Reply<Loaded> {
+async fn load_snapshot(State(control): State<Control>, request: Request) -> Reply {
     if let Some(query) = request.uri().query().filter(|query| !query.is_empty()) {
         return Err(Failure::invalid(format!("{query}: this route takes no parameters")));
     }
-    let file =
-        axum::body::to_bytes(request.into_body(), MAX_SNAPSHOT_BYTES).await.map_err(|_| {
-            let problem = format!("the snapshot is cut short, or over {MAX_SNAPSHOT_BYTES} bytes");
-            Failure::new(StatusCode::PAYLOAD_TOO_LARGE, problem)
-        })?;
+    let file = read_bytes(request, MAX_SNAPSHOT_BYTES).await?;
     reply(move || control.load_snapshot(&file)).await
 }

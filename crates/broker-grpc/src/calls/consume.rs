@@ -13,7 +13,7 @@ use super::session::Role;
 use crate::convert::handle::{Handle, on_clock_of};
 use crate::convert::outgoing;
 use crate::names;
-use crate::routing::{Route, group_config};
+use crate::routing::Route;
 use crate::schema::{
     AckMessageRequest, AckMessageResponse, AckMessageResultEntry, ChangeInvisibleDurationRequest,
     ChangeInvisibleDurationResponse, Code, FilterExpression, FilterType,
@@ -50,7 +50,7 @@ pub async fn receive(
     let is_cut_short = request.auto_renew && broker.lenient(Leniency::ShortPushPolls, &group);
 
     let request = PopRequest {
-        ordered: group_config(call.brokers(), &group).consume_message_orderly,
+        ordered: call.brokers().group_config(&group).consume_message_orderly,
         group,
         topic,
         // RocketMQ, too, reads all of the broker's queues, whichever one the client names.

@@ -1,6 +1,8 @@
 //! Sending, recalling, and ending transactions.
 
-use minimq_broker::{Broker, Brokers, Durability, EndTransaction, Error, SendRequest};
+use minimq_broker::{
+    Broker, Brokers, Durability, EndTransaction, Error, SendRequest, queue_of_message_group,
+};
 use minimq_model::{Message, MessageType, Name, properties as key};
 use tracing::warn;
 
@@ -8,7 +10,7 @@ use super::{Call, NO_LITE_TOPICS};
 use crate::clients::HalfMessage;
 use crate::convert::incoming;
 use crate::names;
-use crate::routing::{Route, queue_of_message_group};
+use crate::routing::Route;
 use crate::schema::{
     Code, EndTransactionRequest, RecallMessageRequest, RecallMessageResponse, SendMessageRequest,
     SendMessageResponse, SendResultEntry, Status, StatusResponse, TransactionResolution,

@@ -7,7 +7,7 @@ use minimq_model::{self as model, TopicConfig};
 
 use super::Call;
 use crate::names;
-use crate::routing::{Route, group_config, readable_queues, writable_queues};
+use crate::routing::{Route, readable_queues, writable_queues};
 use crate::schema::{
     Assignment, Broker, Code, Endpoints, MessageQueue, MessageType, Permission,
     QueryAssignmentRequest, QueryAssignmentResponse, QueryRouteRequest, QueryRouteResponse, Status,
@@ -48,7 +48,7 @@ pub async fn query_assignment(
 ) -> Result<QueryAssignmentResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let endpoints = dialled(request.endpoints)?;
-    let is_fifo = group_config(call.brokers(), &group).consume_message_orderly;
+    let is_fifo = call.brokers().group_config(&group).consume_message_orderly;
 
     let mut assignments = Vec::new();
     for (broker, config) in Route::find(call.brokers(), &topic)?.readers()? {

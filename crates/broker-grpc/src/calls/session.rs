@@ -15,7 +15,7 @@ use super::{Call, NO_LITE_TOPICS, consume, settings};
 use crate::clients::{Client, Told};
 use crate::convert::outgoing;
 use crate::names;
-use crate::routing::group_config;
+
 use crate::schema::{
     ClientType, Code, FilterType, HeartbeatRequest, NotifyClientTerminationRequest,
     RecoverOrphanedTransaction, Settings, Status, StatusResponse, TelemetryCommand, Time,
@@ -166,7 +166,7 @@ async fn handshake(call: &Call, settings: Settings) -> Told {
     Told::Settings(Box::new(match &*role {
         Role::Producer { .. } => settings::for_producer(settings, call.max_body_bytes()),
         Role::Consumer(consumer) => {
-            settings::for_consumer(settings, group_config(call.brokers(), &consumer.group))
+            settings::for_consumer(settings, call.brokers().group_config(&consumer.group))
         }
     }))
 }

@@ -130,12 +130,15 @@ pub fn unregister(cx: &Context, request: &Command) -> Result {
 
 pub fn members(cx: &Context, request: &Command) -> Result {
     let group = request.fields.text("consumerGroup")?;
-    let ids: Option<Vec<Name>> = cx.broker.inspect(|state| {
-        Some(state.consumer_group(group)?.members.values().map(|it| it.client_id.clone()).collect())
-    });
-    let offline =
-        || Failure::new(reply::SYSTEM_ERROR, format!("no consumer for this group, {group}"));
-    Ok(Reply::ok().json(&json!({"consumerIdList": ids.ok_or_else(offline)?})))
+    let ids: Vec<Name> =
+        cx.broker.inspect(|state| state.members(group).map(|it| it.client_id.clone()).collect());
+    if ids.is_empty() {
+        return Err(Failure::new(
+            reply::SYSTEM_ERROR,
+            format!("no consumer for this group, {group}"),
+        ));
+    }
+    Ok(Reply::ok().json(&json!({"consumerIdList": ids})))
 }
 
 #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! The offsets of queues, and those that groups have stored.
 
 use minimq_broker::{OffsetTarget, State};
-use minimq_model::{Millis, Name};
+use minimq_model::Millis;
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Reply};
 
@@ -87,16 +87,6 @@ pub fn reset(cx: &Context, request: &Command) -> Result {
 /// Gives one group the offsets of another, in one topic or in all.
 pub async fn copy(cx: &Context<'_>, request: &Command) -> Result {
     let (source, target) = (name(request, "srcGroup")?, name(request, "destGroup")?);
-    let only = optional_name(request, "topic");
-    let offsets: Vec<(Name, u32, u64)> = cx.broker.inspect(|state| {
-        let all = state.metadata().offsets.of_group(&source);
-        all.filter(|(topic, ..)| only.as_ref().is_none_or(|only| only == *topic))
-            .map(|(topic, queue_id, progress)| (topic.clone(), queue_id, progress.committed()))
-            .collect()
-    });
-    cx.broker.ensure_group(&target)?;
-    for (topic, queue_id, offset) in offsets {
-        cx.broker.commit_offset(&target, &topic, queue_id, offset).await?;
-    }
+    cx.broker.copy_offsets(&source, &target, optional_name(request, "topic").as_deref())?;
     Ok(Reply::ok())
 }

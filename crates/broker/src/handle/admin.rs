@@ -142,7 +142,7 @@ impl Broker {
     }
 
     /// Tells the observer of every topic again, in order with the changes.
-    pub fn announce_topics(&self) {
+    pub(super) fn announce_topics(&self) {
         self.0.writer.lock().announce(self.all_topics());
     }
 
@@ -231,6 +231,11 @@ impl Broker {
         self.apply(|state, _| state.ask_to_reset(group, topic, target, force))
     }
 
+    /// Gives `target` the offsets of `source`, in one topic or in all.
+    pub fn copy_offsets(&self, source: &str, target: &Name, topic: Option<&str>) -> Result<()> {
+        self.complete(|guarded, now| guarded.state.copy_offsets(source, target, topic, now))
+    }
+
     /// The message at a position, be it queued or held.
     pub fn message_at(&self, position: Position) -> Result<StoredMessage> {
         let record = self.inspect(|state| state.log().record_at(position));
@@ -260,9 +265,8 @@ impl Broker {
 
     /// Gives a dead letter to its group again, and to no other, with its retries starting over.
     pub fn revive(&self, group: &Name, dead: &Message) -> Result<()> {
-        let member = self.inspect(|state| {
-            Some(state.consumer_group(group)?.members.values().next()?.peer.protocol)
-        });
+        let member =
+            self.inspect(|state| state.members(group).next().map(|member| member.peer.protocol));
         // Only Remoting consumers read a retry topic, and only they leave this property behind.
         let was_sent_back = dead.properties.contains(key::ORIGIN_MESSAGE_ID);
         if member.map_or(was_sent_back, |protocol| protocol == Protocol::Remoting) {
@@ -276,6 +280,11 @@ impl Broker {
         })?;
         self.apply(|state, now| state.pop_afresh(group, &original, now));
         Ok(())
+    }
+
+    /// Has producers asked again about a half message that was given up.
+    pub fn resume_transaction(&self, position: Position) -> Result<()> {
+        self.complete(|guarded, now| Ok(guarded.state.resume_transaction(position, now)?))
     }
 
     /// Drops the messages, timers, half messages and offsets of a topic. Its consumers go on with

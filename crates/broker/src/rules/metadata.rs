@@ -1,5 +1,7 @@
 //! What is created on demand, and what follows from a change of metadata.
 
+use std::collections::BTreeSet;
+
 use minimq_broker_meta::Change;
 use minimq_model::{GroupConfig, Millis, Name, Permission, Settings, TopicConfig, names};
 
@@ -8,7 +10,7 @@ use crate::state::Wake;
 use crate::{Error, Leniency, Result, State};
 
 /// What every client asks for when its first send creates a topic.
-const AUTO_CREATED_QUEUES: u32 = 4;
+pub const AUTO_CREATED_QUEUES: u32 = 4;
 /// How many deletions are remembered.
 const MAX_DELETED_TOPICS: usize = 10_000;
 
@@ -125,6 +127,11 @@ impl State {
         }
         if change.groups().any(|(group, _)| self.group(group).is_ok()) {
             self.effects.wakes.push(Wake::All);
+        }
+        let gone: BTreeSet<_> =
+            change.groups().filter(|(_, it)| it.is_none()).map(|it| it.0).collect();
+        if !gone.is_empty() {
+            self.stats.delivered_by_group.retain(|(group, _), _| !gone.contains(group));
         }
         self.stored.meta.apply(change);
         self.effects.novelty = true;

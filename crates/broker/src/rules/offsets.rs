@@ -6,11 +6,11 @@ use minimq_broker_meta::Progress;
 use minimq_model::{Millis, Name};
 use minimq_store::QueueRange;
 
+use super::Outcome;
 use super::filter::Reading;
 use crate::state::Wake;
 use crate::{
     ConsumeStyle, Detail, Error, Event, Happening, Leniency, Notice, Peer, PeerId, Result, State,
-    Subject,
 };
 
 /// How far a queue has been handed out to a group since the broker started.
@@ -18,6 +18,8 @@ use crate::{
 pub(crate) struct Cursor {
     next: u64,
     reader: Option<PeerId>,
+    /// Whether the last read was a pull, whose consumer keeps track of what it has handled.
+    is_pulled: bool,
     /// A reset that the pulling consumer does not know of yet. Its commits are ignored until then.
     pub reset_to: Option<u64>,
 }
@@ -39,8 +41,10 @@ pub struct QueueProgress {
     pub committed: Option<u64>,
     /// The messages below this have been handed out.
     pub delivered: u64,
-    /// Popped and not acknowledged.
-    pub in_flight: usize,
+    /// How many messages consumers have been given, and are not done with.
+    pub in_flight: u64,
+    /// Those, and the ones that are still to be handed out.
+    pub lag: u64,
     /// When the message before `committed` was stored.
     pub last_stored_at: Option<Millis>,
     /// The connected client that read the queue last.
@@ -75,18 +79,28 @@ impl State {
 
     /// One for each readable queue; none for a missing topic.
     pub fn progress(&self, group: &Name, topic: &Name) -> Vec<QueueProgress> {
-        let count = self.stored.meta.topics.get(topic).map_or(0, |config| config.read_queue_nums);
+        let count = self.find_topic(topic).map_or(0, |config| config.read_queue_nums);
         let of_queue = |queue_id| {
             let stored = self.stored.meta.offsets.get(group, topic, queue_id);
             let cursor = self.live.cursors.get(&(group.clone(), topic.clone(), queue_id));
             let committed = stored.map(Progress::committed);
             let last = committed.and_then(|offset| offset.checked_sub(1));
+            let range = self.log().range(topic, queue_id);
+            let kept = |offset: u64| offset.clamp(range.min, range.max);
+            let delivered = stored.map_or(0, |it| it.offset).max(cursor.map_or(0, |it| it.next));
+            let in_flight = match stored.map_or(0, |it| it.in_flight.len()) {
+                // Broadcast consumers never report back.
+                _ if self.broadcasts(group) => 0,
+                0 => kept(delivered).saturating_sub(kept(committed.unwrap_or(0))),
+                popped => popped as u64,
+            };
             QueueProgress {
                 queue_id,
-                range: self.log().range(topic, queue_id),
+                range,
                 committed,
-                delivered: stored.map_or(0, |it| it.offset).max(cursor.map_or(0, |it| it.next)),
-                in_flight: stored.map_or(0, |it| it.in_flight.len()),
+                delivered,
+                in_flight,
+                lag: range.max - kept(delivered) + in_flight,
                 last_stored_at: last.and_then(|offset| self.stored_at(topic, queue_id, offset)),
                 reader: cursor
                     .and_then(|it| it.reader)
@@ -163,23 +177,42 @@ impl State {
         {
             return;
         }
-        self.set_offset(
-            Reading { group, topic, queue_id, client: None },
-            offset.max(range.origin),
-            Happening::Committed,
-            now,
-        );
+        let mut progress = Progress::at(offset.max(range.origin));
+        // As in RocketMQ, what was popped comes back whatever the offset says. Only a consumer that
+        // has taken over by pulling speaks for those messages, too.
+        if let Some(stored) = stored.filter(|_| !cursor.is_some_and(|cursor| cursor.is_pulled)) {
+            for (popped, entry) in stored.in_flight.iter().take_while(|(at, _)| *at < offset) {
+                progress.in_flight.insert(popped, entry.clone());
+            }
+        }
+        let queue = Reading { group, topic, queue_id, client: None };
+        self.set_progress(queue, progress, Happening::Committed, now);
     }
 
-    fn set_offset(&mut self, queue: Reading, offset: u64, what: Happening, now: Millis) {
+    pub(crate) fn copy_offsets(
+        &mut self,
+        source: &str,
+        target: &Name,
+        only: Option<&str>,
+        now: Millis,
+    ) -> Outcome<()> {
+        self.need_group(target)?;
+        let offsets: Vec<_> = (self.stored.meta.offsets.of_group(source))
+            .filter(|(topic, ..)| only.is_none_or(|only| *only == ***topic))
+            .map(|(topic, queue_id, progress)| (topic.clone(), queue_id, progress.committed()))
+            .collect();
+        for (topic, queue_id, offset) in offsets {
+            self.store_offset(target, &topic, queue_id, offset, now);
+        }
+        Ok(())
+    }
+
+    fn set_progress(&mut self, queue: Reading, progress: Progress, what: Happening, now: Millis) {
         let Reading { group, topic, queue_id, .. } = queue;
-        let range = self.log().range(topic, queue_id);
-        let before = std::mem::replace(
-            self.stored.meta.offsets.entry(group, topic, queue_id),
-            Progress::at(offset),
-        );
-        let passed = before.committed().max(range.min)..offset.min(range.max);
-        let subject = Subject::queued(group, topic, queue_id, passed);
+        let (range, committed) = (self.log().range(topic, queue_id), progress.committed());
+        let before =
+            std::mem::replace(self.stored.meta.offsets.entry(group, topic, queue_id), progress);
+        let subject = queue.subject(before.committed().max(range.min)..committed.min(range.max));
         let detail = if what == Happening::Skipped { Detail::Reset } else { Detail::None };
         self.history.push(Event { at: now, subject, what, client: None, detail });
     }
@@ -194,12 +227,8 @@ impl State {
     ) -> Result<Vec<(u32, u64)>> {
         let offsets = self.target_offsets(group, topic, queue_id, target)?;
         for &(queue_id, offset) in &offsets {
-            self.set_offset(
-                Reading { group, topic, queue_id, client: None },
-                offset,
-                Happening::Skipped,
-                now,
-            );
+            let queue = Reading { group, topic, queue_id, client: None };
+            self.set_progress(queue, Progress::at(offset), Happening::Skipped, now);
             let key = (group.clone(), topic.clone(), queue_id);
             let cursor = self.live.cursors.entry(key).or_default();
             (cursor.next, cursor.reset_to) = (offset, Some(offset));
@@ -273,11 +302,21 @@ impl State {
         queues.map(|queue_id| Ok((queue_id, offset_in(queue_id)?))).collect()
     }
 
+    /// After a pull.
     pub(crate) fn move_cursor(&mut self, queue: Reading, reader: Option<&Peer>, next: u64) {
+        self.set_cursor(queue, reader, next, true);
+    }
+
+    pub(crate) fn set_cursor(
+        &mut self,
+        queue: Reading,
+        reader: Option<&Peer>,
+        next: u64,
+        is_pulled: bool,
+    ) {
         let key = (queue.group.clone(), queue.topic.clone(), queue.queue_id);
-        self.live
-            .cursors
-            .insert(key, Cursor { next, reader: reader.map(|peer| peer.id), reset_to: None });
+        let reader = reader.map(|peer| peer.id);
+        self.live.cursors.insert(key, Cursor { next, reader, is_pulled, reset_to: None });
     }
 
     /// Whether `reader` was given the message at `offset` by its last read of the queue.

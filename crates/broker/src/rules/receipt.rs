@@ -6,12 +6,14 @@ use minimq_model::{Millis, Name, StoredMessage};
 use super::Outcome;
 use super::filter::Reading;
 use crate::state::Wake;
-use crate::{Error, Happening, Result, State};
+use crate::{Error, Happening, Result, State, Subject};
 
 /// Lets the last acks of a departing client arrive.
 const RELEASE_GRACE: Millis = 1_000;
 /// How long a renewed message stays hidden once renewals have stopped.
 const RENEWAL_PERIOD: Millis = 60_000;
+/// How far back in the history a consumer's request for a retry is looked for.
+const RECENT_EVENTS: usize = 1_000;
 
 /// Names one delivery of one message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +34,44 @@ pub enum ReceiptStatus {
     Settled,
 }
 
+/// A popped message that only time brings back.
+pub struct Hidden<'a> {
+    queue: Reading<'a>,
+    offset: u64,
+    /// By the wall clock.
+    pub due_at: Millis,
+}
+
+impl Hidden<'_> {
+    pub fn group(&self) -> &Name {
+        self.queue.group
+    }
+}
+
 impl State {
+    /// Not those that a push consumer works on, which it keeps for as long as it likes.
+    pub fn hidden(&self, now: Millis) -> impl Iterator<Item = Hidden<'_>> {
+        self.stored.meta.offsets.iter().flat_map(move |(group, topic, queue_id, progress)| {
+            let queue = Reading { group, topic, queue_id, client: None };
+            progress.in_flight.iter().filter_map(move |(offset, entry)| {
+                let due_at = self.clock.to_wall(entry.visible_at);
+                (entry.holder.is_none() && due_at > now).then_some(Hidden { queue, offset, due_at })
+            })
+        })
+    }
+
+    /// Whether its consumer has asked for a retry, and so is known not to be working on it.
+    pub fn is_handed_back(&self, hidden: &Hidden) -> bool {
+        let Hidden { queue: it, offset, .. } = hidden;
+        let mut recent = self.history.events().rev().take(RECENT_EVENTS);
+        let last = recent.find(|event| {
+            matches!(&event.subject, Subject::Queued { group, topic, queue_id, offsets }
+                if (group, topic, *queue_id) == (it.group, it.topic, it.queue_id)
+                    && offsets.contains(offset))
+        });
+        last.is_some_and(|event| event.what == Happening::Retried)
+    }
+
     pub(crate) fn ack(
         &mut self,
         group: &Name,
@@ -153,9 +192,7 @@ impl State {
 
     /// How often a popped message was handed out again. Its record does not count that.
     pub(crate) fn redeliveries(&self, group: &str, stored: &StoredMessage) -> u32 {
-        let progress = self.stored.meta.offsets.get(group, &stored.message.topic, stored.queue_id);
-        let entry = progress.and_then(|progress| progress.in_flight.get(stored.queue_offset));
-        entry.map_or(0, |entry| entry.attempts.saturating_sub(1))
+        self.popped(group, stored).map_or(0, |entry| entry.attempts.saturating_sub(1))
     }
 
     pub(crate) fn in_flight(&self, queue: Reading) -> Option<&InFlightSet> {

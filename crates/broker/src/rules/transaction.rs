@@ -161,6 +161,21 @@ impl State {
         Ok(())
     }
 
+    /// Makes a half message again of one that was given up, with all its checks ahead of it.
+    pub(crate) fn resume_transaction(&mut self, position: Position, now: Millis) -> Result<()> {
+        let mut message = self.load(position)?.message;
+        let properties = &mut message.properties;
+        let is_abandoned = *message.topic == *names::ABANDONED_TRANSACTIONS_TOPIC;
+        let Some(topic) = properties.get(key::REAL_TOPIC).filter(|_| is_abandoned) else {
+            let cause = format!("the message at position {position} is no abandoned transaction");
+            return Err(Error::IllegalOperation(cause));
+        };
+        message.topic = self.topic(topic)?.topic_name.clone();
+        let queue_id = properties.parsed(key::REAL_QUEUE_ID).unwrap_or(0);
+        properties.remove(key::CHECK_TIMES);
+        self.prepare(&mut message, queue_id, None, now).map(drop)
+    }
+
     /// The sender first, as it most likely knows, then each producer of the group in turn.
     fn producer_to_ask(
         &self,

@@ -95,3 +95,29 @@ async fn a_push_consumer_keeps_its_messages_until_it_leaves() {
     it.advance(SECOND).unwrap();
     assert_eq!(bodies(&it.popped().await.messages), ["a"]);
 }
+
+#[tokio::test]
+async fn a_commit_leaves_what_was_popped_to_come_back() {
+    let it = Fixture::new();
+    for body in ["a", "b", "c"] {
+        it.put(body, &[]);
+    }
+    it.pop(PopRequest { max_messages: 1, ..it.pop_request() }).await.unwrap();
+    let source = "audit".into();
+    it.ensure_group(&source).unwrap();
+    it.commit_offset(&source, &it.topic, 0, 2).await.unwrap();
+    it.copy_offsets(&source, &it.group, None).unwrap();
+    it.advance(HOUR).unwrap();
+    assert_eq!(bodies(&it.popped().await.messages), ["a", "c"]);
+}
+
+#[tokio::test]
+async fn a_consumer_that_pulls_takes_over_what_was_popped() {
+    let it = Fixture::new();
+    it.put("a", &[]);
+    it.popped().await;
+    assert_eq!(it.resume_offset(&it.group, &it.topic, 0, false), Some(0));
+    it.pull(it.pull_from(0)).await.unwrap();
+    it.commit_offset(&it.group, &it.topic, 0, 1).await.unwrap();
+    assert_eq!(it.resume_offset(&it.group, &it.topic, 0, false), Some(1));
+}

@@ -80,3 +80,20 @@ async fn a_stopped_broker_spends_no_checks() {
     end(&it, position, true).await;
     assert_eq!(bodies(&it.queued("orders")), ["patient"]);
 }
+
+#[tokio::test]
+async fn only_an_abandoned_transaction_is_resumed() {
+    let it = Fixture::new();
+    it.set("transactionCheckMax", "1");
+    let producer = it.client("p");
+    let open = half(&it, &producer, "late");
+    assert!(matches!(it.resume_transaction(open), Err(Error::IllegalOperation(_))));
+    (0..2).for_each(|_| it.advance(HOUR).unwrap());
+    producer.notices();
+
+    it.resume_transaction(it.queued(names::ABANDONED_TRANSACTIONS_TOPIC)[0].position).unwrap();
+    it.advance(HOUR).unwrap();
+    let [Notice::CheckTransaction(half)] = &producer.notices()[..] else { panic!("one check") };
+    end(&it, half.position, true).await;
+    assert_eq!(bodies(&it.queued("orders")), ["late"]);
+}

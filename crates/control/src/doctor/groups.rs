@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_broker::{ConsumeMode, ConsumeStyle, Filter, Member, Protocol, State};
+use minimq_broker::{ConsumeStyle, Filter, Member, Protocol, State};
 use minimq_model::{MessageType, Name, names, wall_clock};
 
 use super::warning;
 use crate::Control;
 use crate::types::Finding;
-use crate::why::words::{argument, count, list};
+use crate::words::{argument, count, list};
 
 pub(super) fn examine(control: &Control, group: &Name) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -73,24 +73,13 @@ fn subscriptions(member: &Member) -> BTreeSet<String> {
         .collect()
 }
 
-fn pops(state: &State, group: &Name, topic: &Name) -> bool {
-    state.metadata().consume_mode(group, topic) != ConsumeMode::default()
-        || state.consumer_group(group).is_some_and(|online| {
-            online.members.values().any(|member| member.peer.protocol == Protocol::Grpc)
-        })
-}
-
 fn unordered_fifo(control: &Control, group: &Name, topic: &Name) -> Option<Finding> {
-    let anywhere =
-        |holds: &dyn Fn(&State) -> bool| control.brokers.iter().any(|it| it.inspect(holds));
     let is_fifo = |state: &State| {
-        state.topic(topic).is_ok_and(|it| it.message_type() == Some(MessageType::Fifo))
+        state.find_topic(topic).is_some_and(|it| it.message_type() == Some(MessageType::Fifo))
             || state.types_sent().get(topic).is_some_and(|types| types.contains(&MessageType::Fifo))
     };
     let lacks_flag = |state: &State| {
-        let mut members =
-            state.consumer_group(group).into_iter().flat_map(|it| it.members.values());
-        members.any(|member| member.peer.protocol == Protocol::Grpc)
+        state.members(group).any(|member| member.peer.protocol == Protocol::Grpc)
             && state.subscription(group, topic).is_some()
             && state.group(group).is_ok_and(|config| !config.consume_message_orderly)
     };
@@ -98,22 +87,22 @@ fn unordered_fifo(control: &Control, group: &Name, topic: &Name) -> Option<Findi
     let is_read_by_listener = |state: &State| {
         let online = state.consumer_group(group);
         online.is_some_and(|it| it.style == ConsumeStyle::Push && !it.broadcast)
-            && !pops(state, group, topic)
+            && !state.pops(group, topic)
             && state.progress(group, topic).iter().any(|queue| queue.reader.is_some())
     };
     let locks = |state: &State| {
         state.consumer_group(group).is_some_and(|online| online.has_locked)
             || state.holds_locks(group, wall_clock())
     };
-    let fix = if !anywhere(&is_fifo) {
+    let fix = if !control.on_any_broker(is_fifo) {
         return None;
-    } else if anywhere(&lacks_flag) {
+    } else if control.on_any_broker(lacks_flag) {
         let (cluster, group) = (argument(control.cluster()), argument(group));
         format!(
             "Run `minimq group update {group} --fifo true`. Production will need \
              `mqadmin updateSubGroup -c {cluster} -g {group} -o true`."
         )
-    } else if anywhere(&is_read_by_listener) && !anywhere(&locks) {
+    } else if control.on_any_broker(is_read_by_listener) && !control.on_any_broker(locks) {
         "Use an orderly listener, such as MessageListenerOrderly.".into()
     } else {
         return None;
@@ -129,11 +118,11 @@ fn unordered_fifo(control: &Control, group: &Name, topic: &Name) -> Option<Findi
 fn idle_consumers(control: &Control, group: &Name, topics: &BTreeSet<Name>) -> Option<Finding> {
     let members = control.union(|state| {
         let online = state.consumer_group(group).filter(|online| !online.broadcast);
-        let pulling = online.filter(|_| !topics.iter().any(|topic| pops(state, group, topic)));
+        let pulling = online.filter(|_| !topics.iter().any(|topic| state.pops(group, topic)));
         pulling.iter().flat_map(|it| it.members.values()).map(|it| it.client_id.clone()).collect()
     });
     let queues_of = |topic: &Name| -> u64 {
-        let queues = |state: &State| state.topic(topic).map_or(0, |it| it.read_queue_nums);
+        let queues = |state: &State| state.find_topic(topic).map_or(0, |it| it.read_queue_nums);
         control.brokers.iter().map(|broker| u64::from(broker.inspect(queues))).sum()
     };
     let (queues, topic) = topics.iter().map(|topic| (queues_of(topic), topic)).max()?;
@@ -144,7 +133,7 @@ fn idle_consumers(control: &Control, group: &Name, topics: &BTreeSet<Name>) -> O
         count(queues, "queue"),
         count(idle, "member")
     );
-    let needed = members.len().div_ceil(control.brokers_with(topic).len().max(1));
+    let needed = members.len().div_ceil(control.brokers.with_topic(topic).count().max(1));
     let (cluster, topic) = (argument(control.cluster()), argument(topic));
     let fix = format!(
         "Run fewer consumers, or `minimq topic update {topic} --queues {needed}`. Production will \

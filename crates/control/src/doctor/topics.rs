@@ -2,25 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_broker::State;
 use minimq_model::{MessageType, Name, names};
 
 use super::warning;
 use crate::Control;
-use crate::topics::is_application_topic;
 use crate::types::Finding;
-use crate::why::words::{argument, list};
+use crate::words::{argument, list};
 
 pub(super) const TYPO: &str = "topic_typo";
 
 impl Control {
     pub(super) fn was_sent_to(&self, topic: &str) -> bool {
-        let has_had_messages = |state: &State| {
-            let queues = state.topic(topic).map_or(0, |config| config.queue_count());
+        self.on_any_broker(|state| {
             state.types_sent().contains_key(topic)
-                || (0..queues).any(|queue| state.log().range(topic, queue).max > 0)
-        };
-        self.brokers.iter().any(|broker| broker.inspect(has_had_messages))
+                || state.ranges(topic).any(|(_, range)| range.max > 0)
+        })
     }
 }
 
@@ -62,7 +58,8 @@ pub(super) fn mixed_types(control: &Control) -> Vec<Finding> {
     for broker in control.brokers.iter() {
         broker.inspect(|state| {
             for (topic, types) in state.types_sent() {
-                if let (Ok(config), true) = (state.topic(topic), is_application_topic(state, topic))
+                if let Some(config) = state.find_topic(topic)
+                    && state.is_application_topic(topic)
                 {
                     let declared =
                         config.message_type().filter(|it| *it != MessageType::Unspecified);

@@ -13,7 +13,7 @@ pub struct Status {
     pub strict: bool,
     /// In milliseconds since the Unix epoch.
     pub started_at: i64,
-    /// `host:port`. Each of these three is absent if nothing listens.
+    /// `host:port`.
     pub namesrv: Option<String>,
     /// `host:port`.
     pub grpc: Option<String>,

@@ -17,7 +17,8 @@ pub struct Why {
     pub id: Option<String>,
     /// One of the message's keys.
     pub key: Option<String>,
-    /// Answer for this group alone, even if it does not subscribe.
+    /// Answer for this group alone, even if it does not subscribe. Where a key is in several
+    /// topics, those that the group reads are preferred.
     pub group: Option<String>,
 }
 

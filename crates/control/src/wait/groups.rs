@@ -37,7 +37,10 @@ impl Watch {
                     idle.queue, idle.broker
                 ));
             }
-            let readers = self.control.union(|state| readers(state, &self.group, topic)).len();
+            let ids = |state: &State| {
+                state.readers(&self.group, topic).filter_map(|it| it.client_id.clone()).collect()
+            };
+            let readers = self.control.union(ids).len();
             if readers < self.count.min(queues.len()) {
                 return Err(format!("only {readers} of its members read {topic}"));
             }
@@ -64,7 +67,7 @@ impl Watch {
         // leaves the last place. Looking in that order, it cannot slip through.
         topics.iter().try_for_each(|topic| self.check_no_lag(topic))?;
         let has_retry = |state: &State| state.log().held().any(|held| held.topic == retry_topic);
-        if control.brokers.iter().any(|broker| broker.inspect(has_retry)) {
+        if control.on_any_broker(has_retry) {
             return Err("a retry is still to come; advance the clock".into());
         }
         self.check_no_lag(&retry_topic)
@@ -81,10 +84,4 @@ impl Watch {
             )),
         }
     }
-}
-
-fn readers(state: &State, group: &str, topic: &str) -> BTreeSet<Name> {
-    let reading =
-        state.sessions().filter(|it| it.reads.get(group).is_some_and(|read| read.contains(topic)));
-    reading.filter_map(|session| session.client_id.clone()).collect()
 }

@@ -8,6 +8,7 @@ use minimq_model::{Millis, Name, Position, StoredMessage, names};
 use super::Watch;
 use crate::error::refusal;
 use crate::types::{Condition, Message};
+use crate::why::group_of;
 use crate::{Control, Result};
 
 const MAX_REPORTED: usize = 1_000;
@@ -112,15 +113,14 @@ impl Watch {
         let (records, events, end, recorded, broadcasts) = broker.inspect(|state| {
             let (end, recorded) = (state.log().end(), state.history.recorded());
             let covers = |topic: &str| self.covers(state, topic);
-            let records = (start < end).then(|| state.log().walk(start..end, &covers, self.matcher.indexed()));
+            let records = (start < end)
+                .then(|| state.log().walk(start..end, &covers, self.matcher.indexed()));
             let new = state.history.events().rev().take((recorded - seen_events) as usize);
-            let is_ours = |event: &&Event| matches!(&event.subject, Subject::Queued { group, .. } if *group == self.group);
-            let events: Vec<_> = match self.wait.condition {
-                Condition::Consumed => new.filter(is_ours).cloned().collect(),
-                _ => Vec::new(),
+            let is_needed = |event: &&Event| {
+                self.wait.condition == Condition::Consumed && group_of(event) == Some(&self.group)
             };
-            let broadcasts = state.consumer_group(&self.group).is_some_and(|group| group.broadcast);
-            (records, events, end, recorded, broadcasts)
+            let events: Vec<_> = new.filter(is_needed).cloned().collect();
+            (records, events, end, recorded, state.broadcasts(&self.group))
         });
         for (_, record) in records.into_iter().flatten() {
             let stored = record.load().map_err(|error| refusal(error.into()))?;
@@ -141,7 +141,7 @@ impl Watch {
         let is_own = |group: &str| self.group.is_empty() || *self.group == *group;
         let is_wanted = match self.wait.topic.as_deref() {
             Some(wanted) => wanted == topic,
-            None => crate::topics::is_application_topic(state, topic),
+            None => state.is_application_topic(topic),
         };
         match self.wait.condition {
             Condition::DeadLettered => names::group_of_dead_letter_topic(topic).is_some_and(is_own),
@@ -202,7 +202,7 @@ fn first_stage(state: &State, group: &str, stored: &StoredMessage) -> Option<Sta
     let is_forgotten = state.history.is_full()
         && state.history.events().next().is_some_and(|oldest| stored.stored_at <= oldest.at);
     let is_passed = || {
-        let progress = state.metadata().offsets.get(group, topic, stored.queue_id);
+        let progress = state.progress_at(group, stored);
         let filter = state.subscription(group, topic).map(|subscription| &subscription.filter);
         progress.is_some_and(|progress| progress.committed() > stored.queue_offset)
             && filter.is_none_or(|filter| filter.matches(&stored.message.properties))

@@ -7,7 +7,6 @@ use minimq_broker::Broker;
 use minimq_model::StoredMessage;
 
 use super::Watch;
-use crate::topics::is_application_topic;
 use crate::types::{Condition, Finding, Severity};
 
 /// How many of each broker's newest messages are compared, and how many are shown.
@@ -71,7 +70,7 @@ impl Watch {
         let keys = [None].into_iter().chain(self.matcher.indexed().map(Some));
         let walks = keys.map(|key| {
             broker.inspect(|state| {
-                state.log().walk(0..u64::MAX, &|it| is_application_topic(state, it), key)
+                state.log().walk(0..u64::MAX, &|it| state.is_application_topic(it), key)
             })
         });
         let records = walks.flat_map(|walk| walk.rev().take(COMPARED));

@@ -107,7 +107,7 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(super) fn group_of(event: &Event) -> Option<&Name> {
+pub(crate) fn group_of(event: &Event) -> Option<&Name> {
     match &event.subject {
         Subject::Queued { group, .. } => Some(group),
         Subject::Held(_) => None,

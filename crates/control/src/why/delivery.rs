@@ -9,10 +9,9 @@ use minimq_broker::{Detail, Event, Filter, InFlight, Progress, Protocol, QueuePr
 use minimq_model::{Message, Name};
 
 use super::case::{Case, Place, Record};
-use super::words::{advance, argument, client, count, list, span};
 use super::{pending, stuck};
-use crate::matcher::quote;
 use crate::types::{Outlook, Reason, Verdict};
+use crate::words::{advance, argument, client, count, list, quote, span};
 
 /// One group's dealings with one record, under its broker's lock.
 pub(super) struct Delivery<'a> {
@@ -57,11 +56,7 @@ pub(super) fn verdict(case: &Case, group: &Name) -> Verdict {
 /// A group that pops is given a resent dead letter as the original record.
 fn is_popped_again(sent: &Record, group: &Name) -> bool {
     let mut since_death = sent.events_of(group).skip_while(|event| event.what != DeadLettered);
-    let is_in_flight = |state: &State| {
-        let offsets = &state.metadata().offsets;
-        let progress = offsets.get(group, &sent.stored.message.topic, sent.stored.queue_id);
-        progress.is_some_and(|progress| progress.in_flight.get(sent.stored.queue_offset).is_some())
-    };
+    let is_in_flight = |state: &State| state.popped(group, &sent.stored).is_some();
     since_death.any(|event| event.what == Acknowledged) || sent.broker.inspect(is_in_flight)
 }
 
@@ -98,12 +93,12 @@ fn dead_letter(case: &Case, group: &Name) -> Verdict {
 impl Delivery<'_> {
     fn verdict(&self) -> Verdict {
         let offset = self.record.stored.queue_offset;
-        if let Some(entry) = self.progress().and_then(|progress| progress.in_flight.get(offset)) {
+        if let Some(entry) = self.state.popped(self.group, &self.record.stored) {
             return self.popped(entry);
         }
         let is_passed = self.progress().is_some_and(|progress| progress.offset > offset);
         let is_read = self.queue.as_ref().is_some_and(|queue| queue.delivered > offset);
-        let broadcasts = self.state.consumer_group(self.group).is_some_and(|it| it.broadcast);
+        let broadcasts = self.state.broadcasts(self.group);
         let is_subscribed = self.state.subscription(self.group, &self.message().topic).is_some();
         let among = [FilteredOut, Delivered, Acknowledged, Retried, DeadLettered];
         match self.record.last(self.group, &among) {
@@ -147,8 +142,7 @@ impl Delivery<'_> {
     }
 
     pub fn progress(&self) -> Option<&Progress> {
-        let offsets = &self.state.metadata().offsets;
-        offsets.get(self.group, &self.message().topic, self.record.stored.queue_id)
+        self.state.progress_at(self.group, &self.record.stored)
     }
 
     fn ago(&self, event: &Event) -> String {
@@ -220,7 +214,7 @@ impl Delivery<'_> {
 
     /// Remoting clients check tags once more, against their own subscription.
     fn dropped_by_client(&self, delivery: &Event) -> Option<Verdict> {
-        let mut members = self.state.consumer_group(self.group)?.members.values();
+        let mut members = self.state.members(self.group);
         let member = members.find(|member| Some(&member.client_id) == delivery.client.as_ref())?;
         let own = member.subscriptions.iter().find(|it| it.topic == self.message().topic)?;
         let drops = member.peer.protocol == Protocol::Remoting && !own.filter.is_sql();
@@ -232,8 +226,7 @@ impl Delivery<'_> {
     }
 
     pub fn rejected_by(&self, filter: &Filter) -> Verdict {
-        let members = self.state.consumer_group(self.group).into_iter().flat_map(|it| &it.members);
-        let mut wanting = members.map(|(_, member)| member).filter(|member| {
+        let mut wanting = self.state.members(self.group).filter(|member| {
             let mut own = member.subscriptions.iter();
             own.any(|it| {
                 it.topic == self.message().topic && it.filter.matches(&self.message().properties)

@@ -4,10 +4,9 @@ use minimq_broker::PendingKind;
 use minimq_model::{Millis, properties as key};
 
 use super::case::{Case, Place, Record};
-use super::words::{advance, count, span};
 use super::{pending, stuck};
-use crate::matcher::quote;
 use crate::types::{Reason, Verdict};
+use crate::words::{advance, count, quote, span};
 
 pub(super) fn verdict(case: &Case, record: &Record) -> Verdict {
     let properties = &record.stored.message.properties;

@@ -4,10 +4,9 @@ use minimq_broker::{Member, Operation, TopicQueue};
 use minimq_model::{Name, Permission};
 
 use super::delivery::{Delivery, SAME_SUBSCRIPTIONS};
-use super::words::{advance, argument, client, count, span};
 use super::{pending, stuck};
-use crate::matcher::quote;
 use crate::types::{Reason, Verdict};
+use crate::words::{advance, argument, client, count, quote, span};
 
 impl Delivery<'_> {
     pub fn not_yet_read(&self) -> Verdict {
@@ -25,7 +24,8 @@ impl Delivery<'_> {
     pub fn obstacle(&self) -> Option<Verdict> {
         let (state, topic) = (self.state, &self.message().topic);
         let (broker, topic_word, group_word) = (&state.name, argument(topic), argument(self.group));
-        let is_readable = state.topic(topic).is_ok_and(|it| it.perm.allows(Permission::READ));
+        let is_readable =
+            state.find_topic(topic).is_some_and(|it| it.perm.allows(Permission::READ));
         Some(if !self.record.broker.is_running() {
             let fix = format!("Run `minimq broker start {}`.", argument(broker));
             stuck(Reason::BrokerStopped, format!("It is on {broker}, which is stopped."), fix)
@@ -50,7 +50,7 @@ impl Delivery<'_> {
     }
 
     fn members(&self) -> impl Iterator<Item = &Member> {
-        self.state.consumer_group(self.group).into_iter().flat_map(|group| group.members.values())
+        self.state.members(self.group)
     }
 
     fn absent(&self) -> Option<Verdict> {
@@ -58,9 +58,7 @@ impl Delivery<'_> {
         let subscribes =
             |member: &&Member| member.subscriptions.iter().any(|it| it.topic == *topic);
         // A pull consumer that is assigned its queues reads without subscribing.
-        let is_read = self.state.sessions().any(|session| {
-            session.reads.get(self.group).is_some_and(|topics| topics.contains(topic))
-        });
+        let is_read = self.state.readers(self.group, topic).next().is_some();
         let is_subscribed = self.state.subscription(self.group, topic).is_some();
         let stranger = self.members().find(|it| !it.subscriptions.is_empty() && !subscribes(it));
         match (self.members().find(subscribes), stranger) {

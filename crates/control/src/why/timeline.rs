@@ -4,8 +4,8 @@ use minimq_broker::{Detail, Event, Happening};
 use minimq_model::properties as key;
 
 use super::case::{Case, Place, Record, group_of};
-use super::words::client;
 use crate::types::{Step, StepEvent};
+use crate::words::client;
 
 const MAX_STEPS: usize = 500;
 

@@ -49,7 +49,10 @@ impl Shop {
         };
         let opened = ["broker-a", "broker-b"][..brokers].iter().map(open).map(Result::unwrap);
         let brokers = Brokers::new(opened.collect(), faults.clone());
-        let control = Control::new(brokers.clone(), NameServer::default(), Addresses::default());
+        let unused = ([127, 0, 0, 1], 0).into();
+        let addresses =
+            Addresses { namesrv: unused, grpc: unused, http: unused, brokers: Vec::new() };
+        let control = Control::new(brokers.clone(), NameServer::default(), addresses);
         control.put_topic(Topic::new("orders").queues(1)).unwrap();
         Self { control, brokers }
     }

@@ -2,4 +2,5 @@
 
 mod doctor;
 mod fixture;
+mod traffic;
 mod why;

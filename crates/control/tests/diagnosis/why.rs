@@ -359,3 +359,19 @@ async fn a_timeout_and_the_report_say_the_same() {
     assert_says(timeout.unwrap_err(), &[&verdict]);
     assert_says(shop.report().unwrap(), &[&verdict]);
 }
+
+#[tokio::test]
+async fn a_group_is_told_of_the_topics_that_it_reads_however_many_share_the_key() {
+    let shop = Shop::new();
+    let order = shop.order("42");
+    for key in ["42"; 11].into_iter().chain(["43"]) {
+        shop.send(NewMessage::new("payments", "body").key(key)).unwrap();
+    }
+    shop.puller("c", "*").await;
+    let answer = shop.why(&Why::key("42").group(GROUP)).unwrap();
+    let ids: Vec<_> = answer.messages.iter().map(|it| &it.message.id).collect();
+    assert_eq!((ids, answer.more), (vec![&order], false));
+
+    let elsewhere = shop.why(&Why::key("43").group(GROUP)).unwrap();
+    assert_eq!(elsewhere.messages[0].verdicts[0].reason, Reason::NotSubscribed);
+}

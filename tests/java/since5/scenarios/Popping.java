@@ -4,11 +4,13 @@ import static fixture.Checks.PATIENCE_MILLIS;
 import static fixture.Checks.assertBodies;
 import static fixture.Checks.assertBodiesInAnyOrder;
 import static fixture.Checks.assertRefused;
+import static fixture.Checks.bodies;
 import static fixture.Checks.body;
 import static fixture.Checks.eventually;
 import static fixture.Cluster.IS_MINIMQ;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import fixture.Cluster;
 import fixture.Codes;
@@ -60,6 +62,14 @@ class Popping extends Scenario {
         assertBodies(popper().pop(LONG));
         group = unique("other");
         assertIntact(sent, popper().await(1, LONG).get(0));
+    }
+
+    @Test
+    void aCommittedOffsetDoesNotAcknowledgeWhatWasPopped() throws Exception {
+        send("popped", "skipped");
+        assertBodies(popper().with(header -> header.setMaxMsgNums(1)).await(1, 4000), "popped");
+        commit(2);
+        eventually(() -> assertTrue(bodies(popper().pop(LONG)).contains("popped")));
     }
 
     @Test

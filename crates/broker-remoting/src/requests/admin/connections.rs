@@ -89,8 +89,9 @@ pub fn all_producers(cx: &Context) -> Result {
 /// The members of a group: all, or those with one id. There is at least one.
 fn members(cx: &Context, group: &str, only: Option<&str>) -> Result<Vec<(Name, Arc<Peer>)>> {
     let members: Vec<_> = cx.broker.inspect(|state| {
-        let all = state.consumer_group(group).into_iter().flat_map(|group| group.members.values());
-        all.filter(|member| only.is_none_or(|id| *member.client_id == *id))
+        state
+            .members(group)
+            .filter(|member| only.is_none_or(|id| *member.client_id == *id))
             .map(|member| (member.client_id.clone(), member.peer.clone()))
             .collect()
     });

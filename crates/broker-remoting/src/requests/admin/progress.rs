@@ -43,8 +43,7 @@ impl ConsumeStats {
                 };
                 stats.offset_table.0.insert(cx.queue(topic, queue.queue_id), offsets);
             }
-            let meter = state.stats.delivered_by_group.get(&(group.clone(), topic.clone()));
-            stats.consume_tps += meter.map_or(0.0, |meter| meter.rate(MINUTE, wall_clock()));
+            stats.consume_tps += state.delivery_rate(group, topic, MINUTE);
         }
         stats
     }
@@ -91,7 +90,7 @@ pub fn of_all_groups(cx: &Context, request: &Command) -> Result {
     let only_ordered = request.fields.flag("isOrder");
     let of_group = |state: &State, group: &Name| -> Vec<ConsumeStats> {
         let is_wanted = |topic: &Name| {
-            let config = state.metadata().topics.get(topic);
+            let config = state.find_topic(topic);
             config.is_some_and(|it| it.order || !only_ordered) && is_shown(state, group, topic)
         };
         let topics = topics_with_offsets(state, group).into_iter().filter(is_wanted);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use minimq_broker::{Meter, PendingKind, State, Traffic};
+use minimq_broker::{Meter, State, Traffic};
 use minimq_model::{Millis, wall_clock};
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Reply, VERSION};
@@ -68,8 +68,7 @@ fn runtime_table(state: &State, now: Millis) -> BTreeMap<String, String> {
     put("putMessageAverageSize", &ratio(stored.total.bytes, stored.total.messages));
 
     let log = state.log();
-    let timers = state.pending().filter(|it| !matches!(it.kind, PendingKind::Transaction { .. }));
-    put("timerCongestNum", &timers.count());
+    put("timerCongestNum", &state.pending_counts().0);
     put("earliestMessageTimeStamp", &log.oldest_stored_at().unwrap_or(now));
     put("commitLogMaxOffset", &log.end());
     put("commitLogDiskRatio", &ratio(log.bytes(), state.settings.max_store_bytes(log.on_disk())));
@@ -103,7 +102,7 @@ fn find_meter<'a>(state: &'a State, name: &str, key: &str) -> Option<&'a Meter> 
     match name {
         "BROKER_PUT_NUMS" => Some(&stats.stored),
         "BROKER_GET_NUMS" => Some(&stats.delivered),
-        "TOPIC_PUT_NUMS" | "TOPIC_PUT_SIZE" => stats.stored_by_topic.get(key),
+        "TOPIC_PUT_NUMS" | "TOPIC_PUT_SIZE" => state.stored_meter(key),
         "GROUP_GET_NUMS" | "GROUP_GET_SIZE" => {
             let (topic, group) = key.split_once('@')?;
             stats.delivered_by_group.get(&(group.into(), topic.into()))

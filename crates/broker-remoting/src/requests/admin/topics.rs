@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use minimq_broker::Error;
-use minimq_model::{Attributes, Permission, TopicConfig, wall_clock};
+use minimq_broker::{Error, QueueRange};
+use minimq_model::{Attributes, Permission, TopicConfig};
 use minimq_remoting::json::BareKeys;
 use minimq_remoting::{Command, Reply};
 use serde::{Deserialize, Serialize};
@@ -103,8 +103,7 @@ struct QueueStatus {
 pub fn status(cx: &Context, request: &Command) -> Result {
     let topic = name(request, "topic")?;
     let status = cx.broker.inspect(|state| {
-        let of_queue = |id| {
-            let range = state.log().range(&topic, id);
+        let of_queue = |(id, range): (u32, QueueRange)| {
             let last = range.max.checked_sub(1).and_then(|last| state.stored_at(&topic, id, last));
             let status = QueueStatus {
                 min_offset: range.min,
@@ -113,10 +112,9 @@ pub fn status(cx: &Context, request: &Command) -> Result {
             };
             (cx.queue(&topic, id), status)
         };
-        let meter = state.stats.stored_by_topic.get(&topic);
-        state.topic(&topic).map(|config| TopicStatus {
-            offset_table: (0..config.queue_count()).map(of_queue).collect(),
-            topic_put_tps: meter.map_or(0.0, |meter| meter.rate(MINUTE, wall_clock())),
+        state.topic(&topic).map(|_| TopicStatus {
+            offset_table: state.ranges(&topic).map(of_queue).collect(),
+            topic_put_tps: state.stored_rate(&topic, MINUTE),
         })
     })?;
     Ok(Reply::ok().json(&status))

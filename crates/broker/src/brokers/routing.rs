@@ -1,0 +1,71 @@
+//! Which broker and queue serve a topic, for the clients that leave that choice to the server.
+
+use minimq_model::{GroupConfig, Name, TopicConfig};
+
+use crate::{Broker, Brokers, Error, Result};
+
+impl Brokers {
+    /// The brokers that have a topic, be they running or not.
+    pub fn with_topic(&self, topic: &str) -> impl Iterator<Item = &Broker> {
+        self.iter().filter(move |broker| broker.inspect(|state| state.has_topic(topic)))
+    }
+
+    /// The running brokers that have a topic, each with its config there as routes show it.
+    pub fn route(&self, topic: &str) -> Vec<(&Broker, TopicConfig)> {
+        let host = |broker| Some((broker, Broker::inspect(broker, |it| it.routed_topic(topic))?));
+        self.running().filter_map(host).collect()
+    }
+
+    /// Creates a topic that no broker has on all that run, unless they are strict.
+    pub fn create_for_route(&self, topic: &Name) -> Result<()> {
+        if self.with_topic(topic).next().is_some() {
+            return Ok(());
+        }
+        self.running().try_for_each(|broker| match broker.topic_for_route(topic) {
+            Ok(_) | Err(Error::TopicNotFound { .. }) => Ok(()),
+            Err(error) => Err(error),
+        })
+    }
+
+    /// Where brokers disagree, a group that someone configured beats one that was auto-created.
+    pub fn group_config(&self, group: &Name) -> GroupConfig {
+        let default = GroupConfig::new(group.clone());
+        let configured = |broker: &Broker| {
+            broker.inspect(|state| state.group(group).ok().filter(|it| **it != default).cloned())
+        };
+        self.iter().find_map(configured).unwrap_or(default)
+    }
+}
+
+/// The queue, of `count`, that RocketMQ's proxy gives a message group: a jump consistent hash
+/// of its Java hash code.
+pub fn queue_of_message_group(group: &str, count: u64) -> u64 {
+    const MULTIPLIER: u64 = 2_862_933_555_777_941_757;
+    let hash_code = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
+    let mut random = i64::from(group.encode_utf16().fold(0, hash_code)) as u64;
+    let mut queue = 0;
+    loop {
+        random = random.wrapping_mul(MULTIPLIER).wrapping_add(1);
+        let fraction = ((random >> 33) + 1) as f64 / (1u64 << 31) as f64;
+        let next = ((queue + 1) as f64 / fraction) as u64;
+        if next >= count {
+            return queue;
+        }
+        queue = next;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected values come from the Guava jar that RocketMQ 5.5.0 runs.
+    #[test]
+    fn message_groups_land_where_rocketmq_puts_them() {
+        let queues =
+            |count| ["order-1", "订单😀", "a", "g17"].map(|it| queue_of_message_group(it, count));
+        assert_eq!(queues(1), [0; 4]);
+        assert_eq!(queues(8), [3, 0, 0, 2]);
+        assert_eq!(queues(1000), [489, 283, 346, 52]);
+    }
+}
