@@ -23,6 +23,8 @@ pub use text::decode;
 /// Read from the current directory, unless other files are named.
 pub const DEFAULT_FILE: &str = "minimq.toml";
 
+/// Where data is kept, unless another directory is named.
+pub const DEFAULT_DATA_DIR: &str = ".minimq";
 /// What `minimq init` writes.
 pub const STARTER: &str = include_str!("starter.toml");
 

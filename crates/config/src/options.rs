@@ -182,7 +182,7 @@ impl Options {
 
     /// `None` stands for memory.
     pub fn storage(&self) -> Option<&Path> {
-        let dir = self.data_dir.as_deref().unwrap_or(Path::new(".minimq"));
+        let dir = self.data_dir.as_deref().unwrap_or(Path::new(crate::DEFAULT_DATA_DIR));
         (self.ephemeral != Some(true)).then_some(dir)
     }
 }

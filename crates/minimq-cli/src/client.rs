@@ -13,6 +13,7 @@ use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
+use minimq_config::DEFAULT_DATA_DIR;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,7 @@ use crate::Failure;
 
 /// The ready file that a running cluster keeps in its data directory.
 pub const RUNNING_FILE: &str = "running.json";
-const DEFAULT_DATA_DIR: &str = ".minimq";
+
 const DEFAULT_URL: &str = "http://127.0.0.1:9877";
 const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 /// A connection that has been idle for longer may have been closed unnoticed.

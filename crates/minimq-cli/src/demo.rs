@@ -13,7 +13,7 @@ use minimq_config::{Config, Options};
 use tokio::process::Command;
 
 use crate::ready_file::ReadyFile;
-use crate::{Failure, banner, logging, up};
+use crate::{Failure, banner, logging, stop, up};
 
 /// A demo that is left running keeps no more messages than this.
 const MOST_BYTES: u64 = 64 << 20;
@@ -39,8 +39,7 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> Result<ExitCode, Failure> {
-        let stop =
-            up::stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
+        let stop = stop::request(self.exit_with_stdin)?;
         // The shop's comings and goings would push the banner off the screen.
         logging::start_at(tracing::Level::WARN);
         // No minimq.toml and no variable applies: the shop must not land in a project's data.
@@ -49,12 +48,8 @@ impl Demo {
         let cluster = start(&options).await.map_err(|error| error.to_string())?;
         let _shop = shop::open(&cluster)?;
 
-        let write_ready_file = |path: PathBuf| {
-            ReadyFile::write(path.clone(), &cluster).map_err(|error| {
-                format!("cannot write {}: {error}; choose another --ready-file", path.display())
-            })
-        };
-        let _ready_file = self.ready_file.map(write_ready_file).transpose()?;
+        let _ready_file =
+            self.ready_file.map(|path| ReadyFile::write(path, &cluster)).transpose()?;
         let link = banner::console_link(&cluster);
         let banner = banner::of(&cluster, &Config::merge(options, Vec::new())?);
         let key = shop::FAILED_ORDER;
@@ -62,10 +57,7 @@ impl Demo {
         if !self.no_open && io::stdout().is_terminal() {
             open_browser(&link);
         }
-        tokio::select! {
-            () = stop => {}
-            () = up::stdin_closed(), if self.exit_with_stdin => {}
-        }
+        stop.await;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -10,6 +10,7 @@ mod output;
 mod ready_file;
 mod repair;
 mod run;
+mod stop;
 mod transfer;
 mod up;
 

@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use console::{Alignment, Term, measure_text_width, pad_str, style, truncate_str};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use minimq_control::words::{count, span};
 use serde::Serialize;
 
 use crate::Failure;
@@ -90,18 +91,6 @@ fn terminal_width() -> Option<usize> {
     Term::stdout().size_checked().map(|(_, columns)| columns.into())
 }
 
-/// Such as `12m 5s`: the two largest units.
-pub fn span(millis: u64) -> String {
-    let precision = match millis {
-        ..1_000 => 1,
-        1_000..3_600_000 => 1_000,
-        _ => 60_000,
-    };
-    let rounded = millis.saturating_add(precision / 2) / precision * precision;
-    let text = humantime::format_duration(Duration::from_millis(rounded)).to_string();
-    text.split(' ').take(2).collect::<Vec<_>>().join(" ")
-}
-
 /// In UTC, as in the log.
 pub fn timestamp(at: i64) -> String {
     const LAST_OF_YEAR_9999: i64 = 253_402_300_799_999;
@@ -111,11 +100,6 @@ pub fn timestamp(at: i64) -> String {
 
 pub fn time_of_day(at: i64) -> String {
     timestamp(at).split_once('T').map(|(_, time)| time.into()).unwrap_or_default()
-}
-
-/// Such as `1 queue` or `4 queues`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Aligned columns. Cells are cleaned, an empty one is a dash, and numbers go to the right.

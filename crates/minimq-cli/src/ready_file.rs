@@ -1,18 +1,30 @@
 //! The file that tells a script that a cluster is ready, and where.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use minimq::Cluster;
 use serde_json::json;
 
+use crate::Failure;
+
 /// Removed when dropped, so that it never names a cluster that has stopped cleanly.
 pub struct ReadyFile(PathBuf);
 
 impl ReadyFile {
+    pub fn write(path: PathBuf, cluster: &Cluster) -> Result<Self, Failure> {
+        match Self::write_whole(&path, cluster) {
+            Ok(()) => Ok(Self(path)),
+            Err(error) => Err(format!(
+                "cannot write {}: {error}; choose another --ready-file",
+                path.display()
+            )),
+        }
+    }
+
     /// Whoever finds the file finds it whole.
-    pub fn write(path: PathBuf, cluster: &Cluster) -> io::Result<Self> {
+    fn write_whole(path: &Path, cluster: &Cluster) -> io::Result<()> {
         let brokers = cluster
             .broker_addrs()
             .map(|(name, address)| json!({ "name": name, "address": address }));
@@ -25,7 +37,7 @@ impl ReadyFile {
         if let Some(token) = cluster.http_token() {
             content["token"] = token.into();
         }
-        let mut draft = path.clone().into_os_string();
+        let mut draft = path.as_os_str().to_owned();
         draft.push(format!(".{}.new", std::process::id()));
         let mut options = fs::File::options();
         #[cfg(unix)]
@@ -36,8 +48,7 @@ impl ReadyFile {
         let _ = fs::remove_file(&draft);
         let text = format!("{content}\n");
         options.write(true).create_new(true).open(&draft)?.write_all(text.as_bytes())?;
-        fs::rename(&draft, &path).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        Ok(Self(path))
+        fs::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft)))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
+use minimq_config::DEFAULT_DATA_DIR;
 
 use crate::{Failure, output};
 
@@ -11,7 +12,7 @@ use crate::{Failure, output};
 #[derive(Args)]
 #[command(after_help = "The damaged originals are kept in a folder inside the data directory.")]
 pub struct Repair {
-    #[arg(long, value_name = "DIR", env = "MINIMQ_DATA_DIR", default_value = ".minimq")]
+    #[arg(long, value_name = "DIR", env = "MINIMQ_DATA_DIR", default_value = DEFAULT_DATA_DIR)]
     data_dir: PathBuf,
 }
 

@@ -26,7 +26,7 @@ pub struct Run {
 impl Run {
     pub async fn run(self) -> Result<ExitCode, Failure> {
         let (program, arguments) = self.command.split_first().ok_or("name a command to run")?;
-        let cluster = self.cluster.start(true, None).await?;
+        let cluster = self.cluster.start().await?;
         // Before the command starts, or a prompt signal would take its cluster away.
         let relay =
             signals::Relay::new().map_err(|error| format!("cannot listen for signals: {error}"))?;

@@ -1,7 +1,7 @@
 //! `minimq up`: runs a cluster until it is told to stop.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+
 use std::process::ExitCode;
 
 use clap::{ArgAction, Args};
@@ -10,7 +10,7 @@ use minimq_config::{ClusterOptions, Config, Options};
 use tracing::subscriber::NoSubscriber;
 
 use crate::ready_file::ReadyFile;
-use crate::{Failure, banner, logging};
+use crate::{Failure, banner, logging, stop};
 
 /// Start a name server and a broker, and run until Ctrl-C
 #[derive(Args)]
@@ -44,44 +44,25 @@ struct Verbosity {
 
 impl Up {
     pub async fn run(self) -> Result<ExitCode, Failure> {
-        // Before anything says "ready", or a prompt signal would skip the clean stop.
-        let stop = stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
+        let stop = stop::request(self.exit_with_stdin)?;
         let config = load(self.options, &self.verbosity)?;
         let cluster = start(&config).await?;
-        let write_ready_file = |path: &PathBuf| {
-            ReadyFile::write(path.clone(), &cluster).map_err(|error| {
-                format!("cannot write {}: {error}; choose another --ready-file", path.display())
-            })
-        };
+        let write_ready_file = |path| ReadyFile::write(path, &cluster);
         let options = &config.options;
         let running_file = options.storage().map(|dir| dir.join(crate::client::RUNNING_FILE));
-        let _running_file = running_file.as_ref().map(write_ready_file).transpose()?;
-        let _ready_file = options.ready_file.as_ref().map(write_ready_file).transpose()?;
+        let _running_file = running_file.map(write_ready_file).transpose()?;
+        let _ready_file = options.ready_file.clone().map(write_ready_file).transpose()?;
         // Nobody may be reading, and that is no reason to stop.
         let _ = io::stdout().write_all(banner::of(&cluster, &config).as_bytes());
-        tokio::select! {
-            () = stop => {}
-            () = stdin_closed(), if self.exit_with_stdin => {}
-        }
+        stop.await;
         tracing::info!("stopping");
         Ok(ExitCode::SUCCESS)
     }
 }
 
 impl ClusterFlags {
-    /// Without a `data_dir`, the cluster is in memory.
-    pub async fn start(
-        &self,
-        free_ports: bool,
-        data_dir: Option<&Path>,
-    ) -> Result<Cluster, Failure> {
-        let flags = Options {
-            free_ports: Some(free_ports),
-            ephemeral: Some(data_dir.is_none()),
-            data_dir: data_dir.map(PathBuf::from),
-            ..throwaway(self.options.clone())
-        };
-        start(&load(flags, &self.verbosity)?).await
+    pub async fn start(self) -> Result<Cluster, Failure> {
+        start(&load(throwaway(self.options), &self.verbosity)?).await
     }
 }
 
@@ -178,32 +159,4 @@ fn with_fix(error: StartError) -> Failure {
         _ => return error.to_string(),
     };
     format!("{error}; choose another with {flag}")
-}
-
-pub async fn stdin_closed() {
-    let (closed, on_close) = tokio::sync::oneshot::channel();
-    // A thread of its own: the runtime would wait for a blocked read before it let us exit.
-    std::thread::spawn(move || closed.send(io::copy(&mut io::stdin(), &mut io::sink())));
-    let _ = on_close.await;
-}
-
-#[cfg(unix)]
-pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

@@ -141,7 +141,7 @@ fn age(message: &Message, now: i64) -> String {
 }
 
 fn due_in(message: &Message, now: i64) -> String {
-    or_blank(&message.due_at.map(|due_at| span(due_at.max(now).abs_diff(now))))
+    or_blank(&message.due_at.map(|due_at| span(due_at.saturating_sub(now))))
 }
 
 #[derive(Args)]

@@ -107,7 +107,7 @@ impl Run for ClockCommand {
 }
 
 fn clock_text(clock: &Clock) -> String {
-    let due_in = |at: i64| format!("in {}", span(at.max(clock.now).abs_diff(clock.now)));
+    let due_in = |at: i64| format!("in {}", span(at.saturating_sub(clock.now)));
     let mut table = Table::new(&[]);
     table.row(&[&"skipped in all", &span(clock.advanced_ms)]);
     table.row(&[&"next due", &clock.next_due_at.map_or("nothing".into(), due_in)]);
