@@ -19,7 +19,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use minimq_broker::Brokers;
-use minimq_net::Connection;
+use minimq_net::{Account, Connection};
 use tokio::sync::Notify;
 use tracing::debug;
 
@@ -28,7 +28,7 @@ use calls::{Call, consume, produce, route, session};
 use clients::{Callers, Clients};
 use schema::{Code, ReceiveMessageResponse};
 use status::{Refusal, Result, refuse};
-use transport::{Caller, Request, Response, read_all, read_one, write_all, write_one};
+use transport::{Caller, Request, Response, read_one, write_all, write_one};
 
 const SERVICE_PATH: &str = "/apache.rocketmq.v2.MessagingService/";
 
@@ -47,12 +47,13 @@ impl GrpcService {
 
     /// Serves a connection that speaks HTTP/2 until it ends. Dropping the future closes it.
     pub async fn serve(&self, connection: Connection) {
-        let Connection { stream, peer, local, .. } = connection;
+        let Connection { stream, peer, local, account, .. } = connection;
         let callers = Callers::new(self.clients.clone());
         let brokers = self.brokers.clone();
-        let channel = Arc::new(Channel { brokers, callers, peer, local, hang_up: Notify::new() });
+        let channel =
+            Arc::new(Channel { brokers, callers, peer, local, account, hang_up: Notify::new() });
         tokio::select! {
-            () = transport::serve(stream, |request| channel.clone().answer(request)) => {}
+            () = transport::serve(stream, &channel.account, |request| channel.clone().answer(request)) => {}
             () = channel.hang_up.notified() => {}
         }
     }
@@ -64,6 +65,7 @@ struct Channel {
     callers: Callers,
     peer: SocketAddr,
     local: SocketAddr,
+    account: Account,
     hang_up: Notify,
 }
 
@@ -87,7 +89,7 @@ impl Channel {
     }
 
     async fn dispatch(&self, method: &str, request: Request) -> Result<Response> {
-        let caller = Caller::new(request.headers(), self.peer, self.local);
+        let caller = Caller::new(request.headers(), self.peer, self.local, self.account.clone());
         // A stranger is turned away before it is known as a client.
         let client =
             access::identify(&self.brokers, &caller).and_then(|_| self.callers.identify(&caller));
@@ -95,7 +97,7 @@ impl Channel {
         Ok(match method {
             "QueryRoute" => unary(call, request, route::query_route).await?,
             "QueryAssignment" => unary(call, request, route::query_assignment).await?,
-            "Telemetry" => write_all(session::telemetry(call?, read_all(request))),
+            "Telemetry" => write_all(session::telemetry(call?, request.into_body())),
             "Heartbeat" => unary(call, request, session::heartbeat).await?,
             "NotifyClientTermination" => unary(call, request, session::terminate).await?,
             "SendMessage" => unary(call, request, produce::send).await?,

@@ -1,59 +1,75 @@
 //! gRPC on one accepted connection: HTTP/2, message framing, and what a call's headers say.
 
+mod input;
+
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
+use hyper::body::{Frame, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::rt::Executor;
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use minimq_model::Name;
-use minimq_net::Stream;
+use minimq_net::{Account, Stream};
 use tokio_stream::StreamExt;
-use tonic::Streaming;
 use tonic::body::Body;
 use tonic::codec::{BufferSettings, EncodeBody};
-use tonic_prost::{ProstDecoder, ProstEncoder};
+use tonic_prost::ProstEncoder;
 use tracing::debug;
 
-pub type Request = hyper::Request<Incoming>;
+pub use input::Input;
+
+pub type Request = hyper::Request<Input>;
 pub type Response = hyper::Response<Body>;
 
-/// RocketMQ's limit: a batch of 32 of the largest messages.
-const MAX_REQUEST_BYTES: usize = 130 * 1024 * 1024;
+/// What HTTP/2 and the runtime keep for a call, roughly.
+const CALL_OVERHEAD: usize = 2048;
 /// A FIFO push consumer keeps a long poll open for every queue. Its acks would wait behind them
 /// at the default limit of 200.
 const MAX_CONCURRENT_CALLS: u32 = 16_384;
 const LANGUAGES: [&str; 8] = ["JAVA", "GO", "PYTHON", "NODE_JS", "RUST", "CPP", "DOTNET", "PHP"];
 
 /// Answers each call in a task of its own, until the connection ends.
-pub async fn serve<F>(stream: Stream, answer: impl Fn(Request) -> F)
+pub async fn serve<F>(stream: Stream, account: &Account, answer: impl Fn(Request) -> F)
 where
     F: Future<Output = Response> + Send + 'static,
 {
-    let service = service_fn(|request| {
-        let response = answer(request);
-        async { Ok::<_, Infallible>(response.await) }
+    let service = service_fn(|request: hyper::Request<Incoming>| {
+        let headers: usize = request.headers().values().map(HeaderValue::len).sum();
+        let call = account.charge(CALL_OVERHEAD + size_of::<F>() + headers);
+        let response = answer(request.map(|body| Input::new(body, account.charge(0))));
+        async move {
+            let response = response.await;
+            // The call counts for as long as its response lasts.
+            let count = move |frame: Frame<_>| frame.map_data(|it| call.account().counted(it));
+            Ok::<_, Infallible>(response.map(|body| body.map_frame(count)))
+        }
     });
-    let mut http2 = http2::Builder::new(TokioExecutor::new());
+    let mut http2 = http2::Builder::new(Calls(account.clone()));
     http2.max_concurrent_streams(MAX_CONCURRENT_CALLS).auto_date_header(false);
     if let Err(error) = http2.serve_connection(TokioIo::new(stream), service).await {
         debug!("a gRPC connection ended: {error:?}");
     }
 }
 
-pub fn read_all<T: prost::Message + Default + 'static>(request: Request) -> Streaming<T> {
-    let decoder = ProstDecoder::new(BufferSettings::default());
-    Streaming::new_request(decoder, request.into_body(), None, Some(MAX_REQUEST_BYTES))
+/// Runs the calls of one connection.
+#[derive(Clone)]
+struct Calls(Account);
+
+impl<F: Future + Send + 'static> Executor<F> for Calls {
+    fn execute(&self, call: F) {
+        tokio::spawn(self.0.run(call));
+    }
 }
 
-pub async fn read_one<T: prost::Message + Default + 'static>(request: Request) -> tonic::Result<T> {
-    let mut messages = read_all(request);
-    let message = messages.message().await?;
-    // Answering before the client has finished would reset its stream.
-    messages.trailers().await?;
+pub async fn read_one<T: prost::Message + Default>(request: Request) -> tonic::Result<T> {
+    let mut input = request.into_body();
+    let message = input.next().await?;
+    input.skip_rest().await;
     message.ok_or_else(|| tonic::Status::internal("the call has no request message"))
 }
 
@@ -87,10 +103,11 @@ pub struct Caller {
     pub authorization: Option<HeaderValue>,
     /// All that the signature covers.
     pub date: Option<HeaderValue>,
+    pub account: Account,
 }
 
 impl Caller {
-    pub fn new(headers: &HeaderMap, peer: SocketAddr, local: SocketAddr) -> Self {
+    pub fn new(headers: &HeaderMap, peer: SocketAddr, local: SocketAddr, account: Account) -> Self {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or("");
         let language = match text("x-mq-language") {
             // What the Node SDK calls itself.
@@ -107,7 +124,7 @@ impl Caller {
         let id = String::from_utf8_lossy(id).trim().into();
         let authorization = headers.get("authorization").cloned();
         let date = headers.get("x-mq-date-time").cloned();
-        Self { id, peer, local, language, timeout, knows_priority, authorization, date }
+        Self { id, peer, local, language, timeout, knows_priority, authorization, date, account }
     }
 }
 

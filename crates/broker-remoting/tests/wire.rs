@@ -36,6 +36,7 @@ impl Client {
         }
         let service = BrokerService::new(brokers.clone(), brokers[0].clone());
         let connection = Connection {
+            account: Default::default(),
             stream: Stream::Plain(far_end),
             protocol: Protocol::Remoting,
             local,

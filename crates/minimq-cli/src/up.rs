@@ -46,6 +46,8 @@ impl Up {
     pub async fn run(self) -> Result<ExitCode, Failure> {
         let stop = stop::request(self.exit_with_stdin)?;
         let config = load(self.options, &self.verbosity)?;
+        #[cfg(unix)]
+        allow_more_open_files();
         let cluster = start(&config).await?;
         let write_ready_file = |path| ReadyFile::write(path, &cluster);
         let options = &config.options;
@@ -159,4 +161,19 @@ fn with_fix(error: StartError) -> Failure {
         _ => return error.to_string(),
     };
     format!("{error}; choose another with {flag}")
+}
+
+/// A shell allows 256 or 1,024 unless it is asked, and each connection takes one.
+#[cfg(unix)]
+fn allow_more_open_files() {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Nofile);
+    // The second is the most that macOS is sure to grant.
+    for wanted in [32_768, 10_240].map(|it| maximum.map_or(it, |maximum| maximum.min(it))) {
+        if current.is_none_or(|current| current >= wanted)
+            || setrlimit(Nofile, Rlimit { current: Some(wanted), maximum }).is_ok()
+        {
+            return;
+        }
+    }
 }

@@ -1,15 +1,24 @@
 //! The HTTP port.
 
 use std::io;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
+use http_body_util::BodyExt;
+use hyper::Request;
+use hyper::body::{Bytes, Frame, Incoming};
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use minimq_api::Access;
 use minimq_control::Control;
 use minimq_net::Connection;
+
+/// hyper's buffer, which must hold a request's head. Twice the longest URI.
+const MAX_HEAD_BYTES: usize = 128 * 1024;
+/// What keeping a piece of a body takes beside its bytes, roughly.
+const PIECE_OVERHEAD: usize = 64;
 
 /// What a builder says about the HTTP port.
 #[derive(Clone, Debug, Default)]
@@ -42,9 +51,26 @@ impl HttpService {
             let pages = self.options.pages.map_or_else(Router::new, |pages| pages());
             minimq_api::router(self.control.clone(), self.options.access.clone(), pages)
         });
-        let (stream, service) =
-            (TokioIo::new(connection.stream), TowerToHyperService::new(router.clone()));
-        if let Err(error) = http1::Builder::new().serve_connection(stream, service).await {
+        let (routes, account) = (TowerToHyperService::new(router.clone()), connection.account);
+        let _buffer = account.charge(MAX_HEAD_BYTES);
+        // A request's body counts until it is answered, and the answer until it is written.
+        let service = service_fn(|request: Request<Incoming>| {
+            let charge = Arc::new(account.charge(0));
+            let reading = charge.clone();
+            let count = move |frame: &Frame<Bytes>| {
+                reading.add(frame.data_ref().map_or(0, Bytes::len) + PIECE_OVERHEAD);
+            };
+            let response = routes.call(request.map(|body| body.inspect_frame(count)));
+            async move {
+                let account = charge.account().clone();
+                let count = move |frame: Frame<Bytes>| frame.map_data(|it| account.counted(it));
+                response.await.map(|response| response.map(|body| body.map_frame(count)))
+            }
+        });
+        let stream = TokioIo::new(connection.stream);
+        let serving =
+            http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(stream, service);
+        if let Err(error) = serving.await {
             tracing::debug!("the HTTP connection from {} ended: {error}", connection.peer);
         }
     }

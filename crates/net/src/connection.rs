@@ -8,7 +8,7 @@ use tokio::io::AsyncBufReadExt;
 use tokio::net::TcpStream;
 use tracing::{debug, warn};
 
-use crate::{Stream, Tls};
+use crate::{Account, Stream, Tls};
 
 /// The Java client connects to every name server that it knows, and may say nothing until it needs
 /// one. RocketMQ, too, closes a connection after this much silence.
@@ -57,16 +57,20 @@ pub struct Connection {
     /// The address that the client reached, which is a concrete one even on a wildcard listener.
     pub local: SocketAddr,
     pub peer: SocketAddr,
+    /// Where to count what is kept in memory for this client.
+    pub account: Account,
 }
 
 impl Connection {
     /// Gives nothing for a client that leaves, fails its handshake or never speaks.
-    pub(crate) async fn open(socket: TcpStream, tls: &Tls) -> Option<Self> {
+    pub(crate) async fn open(socket: TcpStream, tls: &Tls, account: Account) -> Option<Self> {
         let local = canonical(socket.local_addr().ok()?);
         let peer = canonical(socket.peer_addr().ok()?);
         socket.set_nodelay(true).ok()?;
         match tokio::time::timeout(SILENCE_LIMIT, identify(socket, tls)).await {
-            Ok(Ok((stream, protocol))) => return Some(Self { stream, protocol, local, peer }),
+            Ok(Ok((stream, protocol))) => {
+                return Some(Self { stream, protocol, local, peer, account });
+            }
             Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
                 warn!("TLS with {peer} failed: {error}");
             }

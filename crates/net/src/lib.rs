@@ -5,11 +5,13 @@
 //! the caller a [`Connection`] that says which [`Protocol`] the client speaks.
 
 mod acceptor;
+mod budget;
 mod connection;
 mod stream;
 mod tls;
 
 pub use acceptor::Acceptor;
+pub use budget::{Account, Charge};
 pub use connection::{Connection, Protocol};
 pub use stream::{Stream, TlsStream};
 pub use tls::{Tls, TlsError};

@@ -116,6 +116,36 @@ async fn past_the_limit_connections_are_closed_until_one_leaves() {
 }
 
 #[tokio::test]
+async fn past_the_budget_those_that_hold_most_are_closed() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    // Holds as many bytes as the client last said, and echoes that.
+    let hold = async |Connection { mut stream, account, .. }| {
+        let charge = account.charge(0);
+        while let Ok(bytes) = stream.read_u8().await {
+            charge.set(bytes.into());
+            stream.write_u8(bytes).await.unwrap();
+        }
+    };
+    let _server = tokio::spawn(Acceptor::default().with_budget(20).serve(listener, hold));
+    let holds = async |client: &mut TcpStream, bytes| {
+        client.write_u8(bytes).await.is_ok() && client.read_u8().await.is_ok()
+    };
+    let mut clients = Vec::new();
+    for bytes in [4, 9, 5, 2] {
+        clients.push(TcpStream::connect(address).await.unwrap());
+        assert!(holds(clients.last_mut().unwrap(), bytes).await);
+    }
+    assert!(holds(&mut clients[1], 9).await, "the budget itself may be used");
+    assert!(holds(&mut clients[3], 3).await);
+    // What the closed one held is free again, and so is what another has given back.
+    for (index, bytes) in [(0, 12), (0, 0), (2, 17), (3, 3)] {
+        assert!(holds(&mut clients[index], bytes).await);
+    }
+    assert!(is_closed(&mut clients[1]).await);
+}
+
+#[tokio::test]
 async fn dropping_the_server_ends_its_connections() {
     let (address, server) = start(Acceptor::default()).await;
     let mut client = TcpStream::connect(address).await.unwrap();

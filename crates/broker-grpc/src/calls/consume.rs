@@ -75,7 +75,10 @@ pub async fn receive(
 
     let receipts: Vec<_> = popped.messages.iter().map(|stored| popped.receipt(stored)).collect();
     let expires_at = hidden_for.map(|span| on_clock_of(&broker, popped.popped_at + span));
+    let bodies = popped.messages.iter().map(|stored| stored.message.body.len());
+    let charge = call.caller.account.charge(bodies.sum());
     let messages = popped.messages.into_iter().zip(receipts).map(move |(stored, receipt)| {
+        let _until_all_are_sent = &charge;
         let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
         let message = Some(outgoing::message(stored, Some(handle), call.caller.local));
         ReceiveMessageResponse { message, ..Default::default() }

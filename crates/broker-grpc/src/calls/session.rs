@@ -8,7 +8,6 @@ use minimq_model::{Millis, Name, wall_clock};
 use tokio::sync::mpsc::{self, Sender};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
-use tonic::Streaming;
 use tracing::warn;
 
 use super::{Call, NO_LITE_TOPICS, consume, settings};
@@ -21,6 +20,7 @@ use crate::schema::{
     RecoverOrphanedTransaction, Settings, Status, StatusResponse, TelemetryCommand, Time,
 };
 use crate::status::{Refusal, Result, refuse};
+use crate::transport::Input;
 
 const MAX_QUEUED_COMMANDS: usize = 4_096;
 
@@ -116,7 +116,7 @@ fn consume_style(client_type: ClientType) -> Result<ConsumeStyle> {
 /// Answers each of the client's settings, and passes on the checks of its transactions.
 pub fn telemetry(
     call: Call,
-    commands: Streaming<TelemetryCommand>,
+    commands: Input,
 ) -> impl Stream<Item = tonic::Result<TelemetryCommand>> {
     let (sender, receiver) = mpsc::channel(MAX_QUEUED_COMMANDS);
     let local = call.caller.local;
@@ -130,12 +130,12 @@ pub fn telemetry(
     ReceiverStream::new(receiver).map(move |told| command(told, local))
 }
 
-async fn listen(call: &Call, mut commands: Streaming<TelemetryCommand>, answers: &Sender<Told>) {
-    while let Some(command) = commands.next().await {
+async fn listen(call: &Call, mut commands: Input, answers: &Sender<Told>) {
+    while let Some(command) = commands.next::<TelemetryCommand>().await.transpose() {
         let answer = match command.map(|command| command.settings) {
             Ok(None) => continue,
             Ok(Some(settings)) => handshake(call, settings).await,
-            Err(failure) => Told::Failure(failure),
+            Err(failure) => return drop(answers.send(Told::Failure(failure)).await),
         };
         if answers.send(answer).await.is_err() {
             return;
