@@ -14,6 +14,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::keys::Key;
 use engine::Engine;
 use seal::Seal;
 
@@ -71,6 +72,9 @@ impl MetaDb {
             // No commit was ever acknowledged.
             _ => {}
         }
+        if db.contents.keys().any(|key| Key::is_secret(key)) {
+            make_private(dir);
+        }
         let pairs = db.contents.clone().into_iter().collect();
         Ok((db, pairs))
     }
@@ -106,6 +110,9 @@ impl MetaDb {
         }
 
         fs::create_dir_all(&self.dir).map_err(cannot("create", &self.dir))?;
+        if batch.iter().any(|(key, _)| Key::is_secret(key)) {
+            make_private(&self.dir);
+        }
         engine::require_room(&self.dir, writes.len())?;
         let sled = match self.sled.take() {
             Some(sled) => sled,
@@ -134,6 +141,7 @@ impl MetaDb {
     pub fn salvage(dir: &Path, scratch: &Path) -> Result<(Pairs, u64), DbError> {
         let original = dir.join(SLED_DIR);
         fs::create_dir(scratch).map_err(cannot("create", scratch))?;
+        make_private(scratch);
         let mut contents = Contents::new();
         let read = Engine::open_copy(&original, scratch).and_then(|it| it.read_all(&mut contents));
         fs::remove_dir_all(scratch).map_err(cannot("delete", scratch))?;
@@ -186,6 +194,21 @@ impl MetaDb {
         let from = self.dir.join(from);
         let renamed = fs::rename(&from, self.dir.join(to)).and_then(|()| sync_dir(&self.dir));
         renamed.map_err(cannot("rename", &from))
+    }
+}
+
+/// Shuts other users out of `dir`, and so out of every file that sled may make there. Only a
+/// directory with passwords gets this: one without may be shared, as a container's volume is.
+fn make_private(dir: &Path) {
+    #[cfg(unix)]
+    let made = fs::set_permissions(dir, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    #[cfg(not(unix))]
+    let made = io::Result::Ok(());
+    if let Err(error) = made {
+        tracing::warn!(
+            "other users may be able to read the passwords in {}: {error}",
+            dir.display()
+        );
     }
 }
 

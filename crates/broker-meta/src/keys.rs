@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+const USER: &str = "user/";
+
 /// Only a user's name can contain a slash, so it can separate the others.
 #[derive(Clone, Copy)]
 pub(crate) enum Key<'a> {
@@ -19,7 +21,7 @@ pub(crate) enum Key<'a> {
 
 impl<'a> Key<'a> {
     pub fn parse(key: &'a str) -> Option<Self> {
-        if let Some(name) = key.strip_prefix("user/") {
+        if let Some(name) = key.strip_prefix(USER) {
             return Some(Self::User(name));
         }
         Some(match key.split('/').collect::<Vec<_>>()[..] {
@@ -34,6 +36,11 @@ impl<'a> Key<'a> {
             ["setting", name] => Self::Setting(name),
             _ => return None,
         })
+    }
+
+    /// Whether the value under `key` holds a password.
+    pub fn is_secret(key: &str) -> bool {
+        key.starts_with(USER)
     }
 
     /// One item of a batch; without a value, a deletion.

@@ -34,7 +34,7 @@ pub struct Options {
     pub cluster: ClusterOptions,
 }
 
-#[derive(Args, Clone, Debug, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
 pub struct ClusterOptions {
     /// A minimq.toml or a broker.conf; may be repeated [default: ./minimq.toml, if there is one]
     #[arg(short, long, value_name = "FILE")]
@@ -87,6 +87,16 @@ pub struct ClusterOptions {
     /// The PEM key of that certificate
     #[arg(long, value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+}
+
+/// Leaves out the token and the values of settings, which may be secret.
+impl std::fmt::Debug for ClusterOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ClusterOptions")
+            .field("config", &self.config)
+            .field("settings", &Vec::from_iter(self.settings.iter().map(|(key, _)| key)))
+            .finish_non_exhaustive()
+    }
 }
 
 trait Switch {

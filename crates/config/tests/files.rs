@@ -21,6 +21,15 @@ fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(unit).collect()
 }
 
+#[test]
+fn debug_output_has_no_secret() {
+    let text = r#"token = "s3cret"
+        settings.initAuthenticationUser = '{"username":"admin","password":"s3cret"}'"#;
+    let shown =
+        format!("{:?} {:?}", parse("minimq.toml", text), load("minimq.toml", text).unwrap());
+    assert!(shown.contains("initAuthenticationUser") && !shown.contains("s3cret"), "{shown}");
+}
+
 /// The ways in which an editor saves the same text.
 fn savings(text: &str) -> Vec<Vec<u8>> {
     let marked = format!("\u{FEFF}{text}");

@@ -25,6 +25,25 @@ fn copy_of(dir: &Path) -> TempDir {
     copy
 }
 
+#[cfg(unix)]
+#[test]
+fn other_users_are_shut_out_once_there_is_a_password() {
+    use std::os::unix::fs::PermissionsExt;
+    let dir = TempDir::new().unwrap();
+    let share = || fs::set_permissions(&dir, fs::Permissions::from_mode(0o755)).unwrap();
+    let mode = || fs::metadata(&dir).unwrap().permissions().mode() & 0o777;
+    share();
+    let (mut db, _) = MetaDb::open(dir.path()).unwrap();
+    db.commit(&[set("topic/orders", b"{}")]).unwrap();
+    assert_eq!(mode(), 0o755);
+    db.commit(&[set(&Key::User("ann").to_string(), b"{}")]).unwrap();
+    assert_eq!(mode(), 0o700);
+    drop(db);
+    share();
+    read(dir.path()).unwrap();
+    assert_eq!(mode(), 0o700);
+}
+
 /// With a reopening, after which sled has a snapshot, and a value of many pieces.
 fn filled() -> (TempDir, Pairs) {
     let dir = TempDir::new().unwrap();
