@@ -37,7 +37,12 @@ impl Clients {
         if let Some(client) = by_id.get(&caller.id).and_then(Weak::upgrade) {
             return client;
         }
-        by_id.retain(|_, client| client.strong_count() > 0);
+        // Only instead of growing, so that a new client does not cost a look at all the others.
+        if by_id.len() == by_id.capacity() {
+            by_id.retain(|_, client| client.strong_count() > 0);
+            let staying = by_id.len();
+            by_id.reserve(staying);
+        }
         let client = Arc::new(Client::new(caller, self.brokers.clone()));
         by_id.insert(caller.id.clone(), Arc::downgrade(&client));
         client

@@ -17,6 +17,8 @@ use crate::words::list;
 
 /// Lets clients that start together settle, and bounds how often the cluster is examined.
 const SETTLE: Duration = Duration::from_millis(250);
+/// How many times as long as it took an examination is followed by none, since each looks at all.
+const REST: u32 = 20;
 const MAX_WARNINGS: usize = 1_000;
 
 /// By check and subject.
@@ -44,7 +46,9 @@ impl Control {
             select_all(self.brokers.iter().map(|broker| Box::pin(broker.novelty()))).await;
             tokio::time::sleep(SETTLE).await;
             let control = self.clone();
+            let started = std::time::Instant::now();
             let _ = tokio::task::spawn_blocking(move || control.examine()).await;
+            tokio::time::sleep(started.elapsed() * REST).await;
         }
     }
 

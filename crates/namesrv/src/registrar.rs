@@ -16,6 +16,9 @@ use crate::wire::registration::{encode, identified};
 const PERIOD: Duration = Duration::from_millis(REGISTRATION_PERIOD.unsigned_abs());
 const TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// The rest after a registration, for each topic in it. Changes meanwhile share the next one, or
+/// creating topics one by one would take time in the square of their number.
+const REST_PER_TOPIC: Duration = Duration::from_micros(100);
 /// Short, because hanging up has the same effect a moment later.
 const UNREGISTER_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -69,6 +72,7 @@ impl<R: Fn() -> Registration, T> Registrar<'_, R, T> {
             self.changes.mark_unchanged();
             let registration = (self.registration)();
             let name = registration.broker.name.clone();
+            let rest = REST_PER_TOPIC * registration.topics.len() as u32;
             let answer = client.call(encode(registration), TIMEOUT).await?;
             if answer.code != reply::SUCCESS {
                 return Err(Refusal::new(answer.code, answer.remark.escape_debug()).into());
@@ -76,6 +80,7 @@ impl<R: Fn() -> Registration, T> Registrar<'_, R, T> {
             if self.works.replace(true) != Some(true) {
                 info!("{name} is registered with {}", self.address);
             }
+            tokio::time::sleep(rest).await;
             tokio::select! {
                 Ok(()) = self.changes.changed() => {}
                 () = tokio::time::sleep(PERIOD) => {}

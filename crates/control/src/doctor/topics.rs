@@ -10,6 +10,8 @@ use crate::types::Finding;
 use crate::words::{argument, list};
 
 pub(super) const TYPO: &str = "topic_typo";
+/// Each silent topic is compared with each unread one, so among thousands only the first are checked.
+const MAX_COMPARISONS: usize = 100_000;
 
 impl Control {
     pub(super) fn was_sent_to(&self, topic: &str) -> bool {
@@ -31,11 +33,13 @@ pub(super) fn typos(control: &Control, groups: &BTreeSet<Name>) -> Vec<Finding> 
         return Vec::new();
     }
     let existing = control.topic_names(false);
+    let unread = Vec::from_iter(existing.iter().filter(|it| !subscribers.contains_key(*it)));
+    let affordable = MAX_COMPARISONS.div_ceil(unread.len().max(1));
     let finding = |(topic, group): (&Name, &&Name)| {
         // A gRPC consumer's own route query creates the misspelt topic.
         let exists = existing.contains(topic);
-        let unread = existing.iter().filter(|other| !subscribers.contains_key(*other));
-        let unnumbered = unread.filter(|other| !differ_in_digits_only(topic, other));
+        let unnumbered =
+            unread.iter().copied().filter(|other| !differ_in_digits_only(topic, other));
         let meant = names::nearest(topic, unnumbered.map(|other| &**other))
             .filter(|meant| !exists || control.was_sent_to(meant))?;
         let text = format!(
@@ -44,7 +48,7 @@ pub(super) fn typos(control: &Control, groups: &BTreeSet<Name>) -> Vec<Finding> 
         );
         Some(warning(TYPO, topic, text, format!("Did you mean {meant}?")))
     };
-    silent.into_iter().filter_map(finding).collect()
+    silent.into_iter().take(affordable).filter_map(finding).collect()
 }
 
 /// `orders1` is a sibling of `orders2`, not a misspelling.
