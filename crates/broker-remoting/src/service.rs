@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::sync::{Arc, OnceLock};
 
 use minimq_broker::{Broker, Brokers, Peer, Protocol};
+use minimq_net::Charge;
 use minimq_remoting::{Command, Connection, Handler, Refusal, Reply};
 
 use crate::link::ClientLink;
@@ -27,7 +28,8 @@ impl BrokerService {
     /// VIP port, that of the main port. Message ids carry it, and clients dial what they carry.
     pub async fn serve(&self, connection: minimq_net::Connection, address: &str) {
         let store_host = store_host(address, connection.local);
-        let session = Session { service: self, address, store_host, client: OnceLock::new() };
+        let (charge, client) = (connection.account.charge(0), OnceLock::new());
+        let session = Session { service: self, address, store_host, charge, client };
         minimq_remoting::serve(connection.stream, connection.peer, &session).await;
     }
 }
@@ -36,6 +38,7 @@ struct Session<'a> {
     service: &'a BrokerService,
     address: &'a str,
     store_host: SocketAddrV4,
+    charge: Charge,
     /// Made from the first request, which tells the client's language and version.
     client: OnceLock<(Arc<Peer>, Arc<ClientLink>)>,
 }
@@ -71,6 +74,10 @@ impl Handler for Session<'_> {
         let (address, store_host) = (self.address, self.store_host);
         let context = Context { broker, brokers, address, store_host, peer, link };
         requests::dispatch(&context, &request).await.or_else(|failure| failure.answer(connection))
+    }
+
+    fn keeps(&self, bytes: usize) {
+        self.charge.set(bytes);
     }
 
     fn closed(&self, _: &Connection) {

@@ -16,6 +16,7 @@ use crate::Port;
 use crate::advertising::Advertising;
 use crate::http::HttpService;
 use crate::ports::{self, Bound, RemotingSockets, Sockets};
+use crate::routes::Visit;
 
 #[derive(Clone)]
 pub(crate) struct Listener {
@@ -138,7 +139,8 @@ impl Listener {
         let Connection { peer, local, .. } = connection;
         match door {
             Door::NameServer => {
-                Box::pin(self.namesrv.serve(connection.stream, peer, local, self)).await
+                let visit = Visit { listener: self, charge: connection.account.charge(0) };
+                Box::pin(self.namesrv.serve(connection.stream, peer, local, &visit)).await
             }
             Door::Broker(index) => {
                 let address = self.broker_address(index, local);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use minimq_broker::Broker;
 use minimq_model::Name;
 use minimq_namesrv::{Asker, Hooks};
+use minimq_net::Charge;
 use minimq_remoting::Language;
 
 use crate::listener::Listener;
@@ -17,20 +18,31 @@ const CONSUMER_START: Duration = Duration::from_secs(3);
 /// twice does not ask again for 30 s.
 const SECOND_LOOKUP: Duration = Duration::from_millis(80);
 
-impl Hooks for Listener {
+/// The hooks of one connection to the name server.
+pub(crate) struct Visit<'a> {
+    pub listener: &'a Listener,
+    pub charge: Charge,
+}
+
+impl Hooks for Visit<'_> {
     fn advertised_address(&self, broker_name: &str, local: SocketAddr) -> Option<String> {
-        let index = self.brokers().iter().position(|broker| **broker.name() == *broker_name)?;
-        Some(self.broker_address(index, local))
+        let index =
+            self.listener.brokers().iter().position(|broker| **broker.name() == *broker_name)?;
+        Some(self.listener.broker_address(index, local))
     }
 
     fn provisional_route(&self, topic: &str, asker: &Asker) -> Vec<(Name, u32)> {
         let topic = Name::from(topic);
         let offer =
             |broker: &Broker| Some((broker.name().clone(), broker.provisional_queues(&topic)?));
-        (self.brokers().running())
+        (self.listener.brokers().running())
             .filter(|broker| wants_provisional_route(broker, &topic, asker))
             .filter_map(offer)
             .collect()
+    }
+
+    fn keeps(&self, bytes: usize) {
+        self.charge.set(bytes);
     }
 }
 

@@ -19,6 +19,9 @@ pub trait Hooks: Sync {
     fn provisional_route(&self, _topic: &str, _asker: &Asker) -> Vec<(Name, u32)> {
         Vec::new()
     }
+
+    /// Told how much memory the connection's requests and replies take.
+    fn keeps(&self, _bytes: usize) {}
 }
 
 impl Hooks for () {}

@@ -118,6 +118,10 @@ impl Handler for Session<'_> {
         }
     }
 
+    fn keeps(&self, bytes: usize) {
+        self.hooks.keeps(bytes);
+    }
+
     fn closed(&self, connection: &Connection) {
         if self.registrations.borrow().is_some() {
             self.server.routes().disconnect(connection.id());

@@ -33,6 +33,9 @@ pub trait Handler: Sync {
         request: Command,
     ) -> impl Future<Output = Result<Reply, Refusal>> + Send;
 
+    /// Told, before each wait, how much memory the connection's requests and replies take.
+    fn keeps(&self, _bytes: usize) {}
+
     /// Called once for each connection, after its last request.
     fn closed(&self, _connection: &Connection) {}
 }
@@ -52,7 +55,7 @@ pub(crate) async fn run(
     let mut held = Held::new();
     let start = |request| Box::pin(answer(handler, connection, request));
 
-    if let Err(error) = exchange(stream, connection, &mut held, start).await {
+    if let Err(error) = exchange(stream, connection, handler, &mut held, start).await {
         let peer = connection.peer();
         match error.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::QuotaExceeded => {
@@ -70,6 +73,7 @@ pub(crate) async fn run(
 async fn exchange<F: Future<Output = Reply> + Unpin>(
     stream: impl AsyncRead + AsyncWrite,
     connection: &Connection,
+    handler: &impl Handler,
     held: &mut Held<F>,
     start: impl Fn(Command) -> F,
 ) -> io::Result<()> {
@@ -90,6 +94,8 @@ async fn exchange<F: Future<Output = Reply> + Unpin>(
         // A peer that does not read is not read from. Its held requests go on all the same, since
         // one of them may have a lock that others need.
         let has_room = output.has_room();
+        input.make_room();
+        handler.keeps(input.memory() + output.memory() + held.memory());
         tokio::select! {
             bytes = input.read(), if has_room => if bytes? == 0 {
                 return Ok(());

@@ -35,8 +35,12 @@ impl<S: AsyncRead> Input<S> {
         Ok(command)
     }
 
-    /// Gives the number of new bytes, which is 0 once the peer has hung up.
-    pub async fn read(&mut self) -> io::Result<usize> {
+    pub fn memory(&self) -> usize {
+        self.buffer.capacity()
+    }
+
+    /// For the next [`Self::read`].
+    pub fn make_room(&mut self) {
         self.buffer.drain(..self.decoded);
         self.decoded = 0;
         let room = (2 * self.last_read).clamp(MIN_READ, MAX_READ);
@@ -45,6 +49,10 @@ impl<S: AsyncRead> Input<S> {
             self.buffer.shrink_to(wanted);
         }
         self.buffer.reserve(room);
+    }
+
+    /// Gives the number of new bytes, which is 0 once the peer has hung up.
+    pub async fn read(&mut self) -> io::Result<usize> {
         self.last_read = self.reader.read_buf(&mut self.buffer).await?;
         Ok(self.last_read)
     }
@@ -61,6 +69,10 @@ impl<S: AsyncWrite> Output<S> {
         Self { writer, buffer: Vec::new(), written: 0 }
     }
 
+    pub fn memory(&self) -> usize {
+        self.buffer.capacity()
+    }
+
     pub fn is_pending(&self) -> bool {
         !self.buffer.is_empty()
     }
@@ -75,7 +87,8 @@ impl<S: AsyncWrite> Output<S> {
 
     pub fn push_reply(&mut self, reply: Command) -> io::Result<()> {
         if self.buffer.len() > MAX_UNWRITTEN {
-            return Err(io::Error::new(io::ErrorKind::QuotaExceeded, "it does not read replies"));
+            let cause = format!("it has left {} MiB of replies unread", MAX_UNWRITTEN >> 20);
+            return Err(io::Error::new(io::ErrorKind::QuotaExceeded, cause));
         }
         frame::encode(&reply, &mut self.buffer).or_else(|error| {
             let remark = format!("the reply is too large: {error}");

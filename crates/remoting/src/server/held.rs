@@ -13,6 +13,8 @@ use crate::{Command, Reply};
 const MAX_HELD_REQUESTS: usize = 50_000;
 /// What the held requests of one connection may have brought with them.
 const MAX_HELD_BYTES: usize = 64 * 1024 * 1024;
+/// What a handler keeps while it waits, roughly.
+const HANDLER_BYTES: usize = 2048;
 
 pub struct Held<F> {
     requests: FuturesUnordered<Request<F>>,
@@ -24,13 +26,20 @@ impl<F: Future<Output = Reply> + Unpin> Held<F> {
         Self { requests: FuturesUnordered::new(), bytes: 0 }
     }
 
+    pub fn memory(&self) -> usize {
+        self.bytes + self.requests.len() * HANDLER_BYTES
+    }
+
     /// Starts a request, and gives its reply if one is due at once.
     pub fn admit(&mut self, command: Command, start: impl Fn(Command) -> F) -> Option<Command> {
         let (opaque, is_one_way) = (command.opaque, command.is_one_way());
         let bytes = command.body.len() + command.fields.all_text().len() + command.remark.len();
         // Refused before it starts, so that it changes nothing.
         if self.requests.len() >= MAX_HELD_REQUESTS || self.bytes + bytes > MAX_HELD_BYTES {
-            let remark = "too many requests of this connection are waiting; try again later";
+            let remark = format!(
+                "a connection may have {MAX_HELD_REQUESTS} requests waiting, with \
+                 {MAX_HELD_BYTES} bytes in all; try again later"
+            );
             let reply = Reply::new(reply::SYSTEM_BUSY).remark(remark);
             return (!is_one_way).then(|| reply.into_command(opaque));
         }
