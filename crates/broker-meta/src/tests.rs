@@ -141,3 +141,15 @@ fn offsets_go_with_their_topic_and_only_on_request_with_their_group() {
         it.metadata.offsets.iter().map(|(g, t, _, p)| (&**g, &**t, p.offset)).collect();
     assert_eq!(left, [("kept", "orders", 7)]);
 }
+
+#[test]
+fn a_misspelt_topic_is_recognised_among_many() {
+    let mut it = Fixture::new();
+    let mut names = (0..1000).map(|number| format!("stock-{number}")).chain(["orders".into()]);
+    it.edit(|edit| names.try_for_each(|name| edit.update_topic(TopicConfig::new(name, 1))))
+        .unwrap();
+    for (missing, meant) in [("ordres", "orders"), ("stock-500x", "stock-500"), ("TBW12", "TBW102")]
+    {
+        assert_eq!(it.metadata.topics.nearest(missing), Some(meant));
+    }
+}

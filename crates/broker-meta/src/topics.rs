@@ -1,6 +1,7 @@
 //! A broker's topics, and the rules for them.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 
 use minimq_model::{DataVersion, MessageType, Name, Permission, Settings, TopicConfig, names};
 
@@ -9,6 +10,8 @@ use crate::attributes::{self, Rule, Values};
 use crate::table::Table;
 
 const MAX_QUEUES: u32 = 10_000;
+/// How many topics on each side of a missing name are compared with it.
+const NEIGHBOURS: usize = 50;
 
 const MESSAGE_TYPES: &[&str] =
     &["UNSPECIFIED", "NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "LITE", "MIXED"];
@@ -45,6 +48,15 @@ impl TopicConfigManager {
         let not_shadowed =
             |topic: &&TopicConfig| !self.table.entries.contains_key(&topic.topic_name);
         self.table.entries.values().chain(self.system.values().filter(not_shadowed))
+    }
+
+    /// The topic that a missing one is most likely a misspelling of. It looks only at those that
+    /// sort near it, so that a miss costs the same however many topics there are.
+    pub fn nearest(&self, topic: &str) -> Option<&str> {
+        let range = |from, to| self.table.entries.range::<str, _>((from, to));
+        let before = range(Unbounded, Excluded(topic)).rev().take(NEIGHBOURS);
+        let after = range(Excluded(topic), Unbounded).take(NEIGHBOURS);
+        names::nearest(topic, before.chain(after).chain(&self.system).map(|(name, _)| &**name))
     }
 
     pub fn data_version(&self) -> DataVersion {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minimq_broker_meta::Metadata;
 use minimq_model::{
-    GroupConfig, MessageType, Millis, Name, Position, Settings, StoredMessage, TopicConfig, names,
+    GroupConfig, MessageType, Millis, Name, Position, Settings, StoredMessage, TopicConfig,
 };
 use minimq_store::Store;
 
@@ -55,6 +55,9 @@ pub(crate) struct Live {
     pub groups: BTreeMap<Name, ConsumerGroup>,
     /// By group.
     pub locks: BTreeMap<Name, BTreeMap<TopicQueue, Lock>>,
+    /// Where each client may have a membership, a lock or a cursor, so that it costs no look at
+    /// every group when it goes.
+    pub groups_of_peers: BTreeMap<PeerId, BTreeSet<Name>>,
     /// By group, topic and queue.
     pub cursors: BTreeMap<(Name, Name, u32), Cursor>,
     /// A client may still answer for a message below this that was purged.
@@ -134,7 +137,7 @@ impl State {
     pub fn topic(&self, topic: &str) -> Result<&TopicConfig> {
         let topics = &self.stored.meta.topics;
         topics.get(topic).ok_or_else(|| {
-            let nearest = names::nearest(topic, topics.iter().map(|it| &*it.topic_name));
+            let nearest = topics.nearest(topic);
             Error::TopicNotFound { topic: topic.into(), nearest: nearest.map(Name::from) }
         })
     }

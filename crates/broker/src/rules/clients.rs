@@ -151,6 +151,7 @@ impl State {
         let mut changed = !group.members.contains_key(&peer.id);
         if changed {
             tracing::info!("{}: consumer {client_id:?} joined group {name}", self.name);
+            self.live.groups_of_peers.entry(peer.id).or_default().insert(name.clone());
         }
         let new = || Member {
             peer: peer.clone(),
@@ -191,10 +192,14 @@ impl State {
         topic: &Name,
         now: Millis,
     ) -> Option<Name> {
-        let session = self.touch(peer?, now);
+        let peer = peer?;
+        let session = self.touch(peer, now);
         let is_new = session.reads.entry(group.clone()).or_default().insert(topic.clone());
         let client = session.client_id.clone();
-        self.effects.novelty |= is_new;
+        if is_new {
+            self.effects.novelty = true;
+            self.live.groups_of_peers.entry(peer.id).or_default().insert(group.clone());
+        }
         client
     }
 
@@ -233,17 +238,15 @@ impl State {
     }
 
     pub(crate) fn disconnect(&mut self, peer: PeerId, now: Millis) {
-        self.release_locks(peer, now);
-        if self.live.sessions.remove(&peer).is_none() {
-            return;
-        }
-        self.drop_cursors(peer);
-        let groups = self.consumer_groups().filter(|(_, group)| group.members.contains_key(&peer));
-        for group in groups.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        self.live.sessions.remove(&peer);
+        for group in self.live.groups_of_peers.remove(&peer).unwrap_or_default() {
+            self.release_locks(&group, peer, now);
+            self.drop_cursors(&group, peer);
             self.leave(peer, &group, now);
         }
         if self.live.sessions.is_empty() {
             self.chores.expiry = None;
+            self.forget_lapsed_locks(now);
         }
     }
 
@@ -271,13 +274,14 @@ impl State {
 
     /// Lets the consumers that were started before `topic` find it.
     pub(crate) fn announce_topic(&mut self, topic: &Name, now: Millis) {
-        let mut groups = self
-            .consumer_groups()
-            .filter(|(_, group)| group.subscriptions.contains_key(topic))
-            .map(|(name, _)| name.clone())
-            .collect::<Vec<_>>();
         // A retry topic is created by the heartbeat that its group is about to join with.
-        groups.extend(names::group_of_retry_topic(topic).map(Name::from));
+        let groups = match names::group_of_retry_topic(topic) {
+            Some(group) => vec![group.into()],
+            None => (self.consumer_groups())
+                .filter(|(_, group)| group.subscriptions.contains_key(topic))
+                .map(|(name, _)| name.clone())
+                .collect(),
+        };
         for group in groups {
             self.rebalance_later(&group, &REBALANCES_FOR_NEW_TOPIC, now);
         }

@@ -335,7 +335,14 @@ impl State {
     }
 
     /// Forgets where a client was, once it is gone.
-    pub(crate) fn drop_cursors(&mut self, peer: PeerId) {
-        self.live.cursors.retain(|_, cursor| cursor.reader != Some(peer));
+    pub(crate) fn drop_cursors(&mut self, group: &Name, peer: PeerId) {
+        let from_group = self.live.cursors.range((group.clone(), "".into(), 0)..);
+        let own: Vec<_> = (from_group.take_while(|((of, ..), _)| of == group))
+            .filter(|(_, cursor)| cursor.reader == Some(peer))
+            .map(|(key, _)| key.clone())
+            .collect();
+        for key in own {
+            self.live.cursors.remove(&key);
+        }
     }
 }

@@ -45,6 +45,7 @@ impl State {
         if let Some(online) = self.live.groups.get_mut(group) {
             online.has_locked = true;
         }
+        self.live.groups_of_peers.entry(peer).or_default().insert(group.clone());
         let locks = self.live.locks.entry(group.clone()).or_default();
         queues.retain(|queue| match locks.get_mut(queue) {
             Some(lock) if lock.client != *client && lock.until > now => {
@@ -82,19 +83,22 @@ impl State {
         }
     }
 
-    /// Frees the locks of a client that is gone, and forgets all whose lease is over.
-    pub(crate) fn release_locks(&mut self, peer: PeerId, now: Millis) {
-        let holds_any =
-            |group: &&Name| self.live.locks[*group].values().any(|lock| lock.peer == peer);
-        let mut groups: Vec<Name> = self.live.locks.keys().filter(holds_any).cloned().collect();
-        groups.retain(|group| self.lenient(Leniency::EarlyUnlock, group));
-        self.live.locks.retain(|group, locks| {
-            let released = groups.contains(group);
-            locks.retain(|_, lock| lock.until > now && !(released && lock.peer == peer));
-            !locks.is_empty()
-        });
-        for group in groups {
-            self.rebalance_later(&group, &[0], now);
+    /// Frees the locks of a client that is gone, and forgets the group's lapsed ones.
+    pub(crate) fn release_locks(&mut self, group: &Name, peer: PeerId, now: Millis) {
+        let Some(mut locks) = self.live.locks.remove(group) else { return };
+        let released = locks.values().any(|lock| lock.peer == peer)
+            && self.lenient(Leniency::EarlyUnlock, group);
+        locks.retain(|_, lock| lock.until > now && !(released && lock.peer == peer));
+        if !locks.is_empty() {
+            self.live.locks.insert(group.clone(), locks);
         }
+        if released {
+            self.rebalance_later(group, &[0], now);
+        }
+    }
+
+    /// A strict broker keeps a lock for a while after its holder has gone.
+    pub(crate) fn forget_lapsed_locks(&mut self, now: Millis) {
+        self.live.locks.retain(|_, locks| locks.values().any(|lock| lock.until > now));
     }
 }
