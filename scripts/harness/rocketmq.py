@@ -145,6 +145,7 @@ class RocketMQ:
             "useEndpointPortFromRequest": True,
             "enablePrintJstack": False,
             "grpcShutdownTimeSeconds": 1,
+            **_proxy_access(self._options.settings),
         }
         conf = self._write("proxy", "proxy.json", json.dumps(settings))
         return self._java("proxy", "proxy.ProxyStartup", "-pm", "cluster", "-pc", conf)
@@ -181,6 +182,25 @@ class RocketMQ:
         server = Server(name, command, home / "output.log", env)
         self.servers.append(server)
         return server
+
+
+def _proxy_access(broker: Mapping[str, str]) -> dict[str, object]:
+    """Has the proxy check the brokers' users, whom it asks for as their first one, uncached."""
+    if "initAuthenticationUser" not in broker:
+        return {}
+    user = json.loads(broker["initAuthenticationUser"])
+    keys = {"accessKey": user["username"], "secretKey": user["password"]}
+    settings: dict[str, object] = {
+        "enableAclRpcHookForClusterMode": True,
+        "innerClientAuthenticationCredentials": json.dumps(keys),
+        "userCacheMaxNum": 0,
+        "aclCacheMaxNum": 0,
+    }
+    for check in ("authentication", "authorization"):
+        provider = f"org.apache.rocketmq.proxy.auth.Proxy{check.title()}MetadataProvider"
+        settings[f"{check}Enabled"] = broker.get(f"{check}Enabled") == "true"
+        settings[f"{check}MetadataProvider"] = provider
+    return settings
 
 
 def has_route(namesrv_port: int, topic: str) -> bool:

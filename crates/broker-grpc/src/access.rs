@@ -91,7 +91,7 @@ impl Needs for HeartbeatRequest {
 
 impl Needs for NotifyClientTerminationRequest {
     fn needs(&self) -> Vec<Need> {
-        vec![]
+        if name_of(&self.group).trim().is_empty() { vec![] } else { vec![join(&self.group)] }
     }
 }
 
@@ -146,7 +146,16 @@ impl Needs for ForwardMessageToDeadLetterQueueRequest {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::*;
+
+    #[test]
+    fn only_a_consumer_needs_a_policy_to_leave() {
+        let needs = |name: Option<&str>| {
+            let group = name.map(|name| Resource { name: name.into(), ..Default::default() });
+            NotifyClientTerminationRequest { group }.needs().len()
+        };
+        assert_eq!([None, Some(""), Some("billing")].map(needs), [0, 0, 1]);
+    }
 
     #[test]
     fn every_sdk_s_header_is_read() {

@@ -18,11 +18,8 @@ import org.apache.rocketmq.client.apis.consumer.FilterExpression;
 import org.apache.rocketmq.client.apis.producer.Producer;
 import org.apache.rocketmq.client.java.exception.UnauthorizedException;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 import org.junit.jupiter.api.function.Executable;
 
-/** On minimq only: scripts/rocketmq does not give its proxy users. */
-@EnabledIfEnvironmentVariable(named = "TEST_SERVER", matches = "minimq")
 @Feature("security")
 class Grpc extends GuardedScenario {
     private static final ClientServiceProvider SDK = ClientServiceProvider.loadService();
@@ -67,7 +64,7 @@ class Grpc extends GuardedScenario {
     }
 
     private ClientConfiguration configuration(String password) throws Exception {
-        Pattern banner = Pattern.compile("gRPC +(127\\.0\\.0\\.1:\\d+)");
+        Pattern banner = Pattern.compile("(?:gRPC +|GRPC_ENDPOINT=)(127\\.0\\.0\\.1:\\d+)");
         String endpoint = eventuallyGet(() -> banner.matcher(server.output()).results().toList().get(0).group(1));
         return ClientConfiguration.newBuilder()
                 .setEndpoints(endpoint)

@@ -52,9 +52,14 @@ class Safekeeping extends GuardedScenario {
 
     @Test
     void noPasswordIsShown() throws Exception {
+        allow("Topic:" + topic, "Pub");
         ask(ROOT, update("initAuthenticationUser={\"username\":\"x\",\"password\":\"s3cret\"}"));
         ask(ROOT, Wire.with(Wire.json(RequestCode.AUTH_CREATE_USER, "'s3cret'"), "username", "x"));
-        String shown = mqadmin("getBrokerConfig") + http("GET", "metadata") + http("GET", "snapshot");
+        producer(own).send(message("signed"));
+        String shown = mqadmin("getBrokerConfig");
+        for (String route : List.of("metadata?all=true", "snapshot", "status", "report", "clients", "messages")) {
+            shown += http("GET", route);
+        }
         server.stop();
         assertContains(shown, "authenticationEnabled", topic);
         assertContains(server.output(), "refused request 3001");

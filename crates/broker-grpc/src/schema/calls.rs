@@ -233,4 +233,8 @@ pub struct ForwardMessageToDeadLetterQueueRequest {
 
 /// Its group is not read: a client leaves whichever group it is in.
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct NotifyClientTerminationRequest {}
+pub struct NotifyClientTerminationRequest {
+    /// A producer has none.
+    #[prost(message, optional, tag = "1")]
+    pub group: Option<Resource>,
+}
