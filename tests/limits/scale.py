@@ -1,0 +1,172 @@
+"""Does the same work at two sizes, ten times apart, and compares the server's cost for one unit.
+
+It counts the server's CPU time, which a busy machine changes less than the time on the clock.
+"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from harness.process import exit_on_sigterm
+
+import calls
+from node import Node, allow_descriptors, binary, folder, running
+from remoting import MIB, NO_TOPIC, OK, create_topic, frame, heartbeat, pull, route, send
+
+# Linear growth gives 1, and quadratic growth 10.
+WORST_RATIO = 2.5
+# Marks a step that goes over everything once, and so may take ten times as long.
+SCAN = "(a scan)"
+
+Costs = dict[str, float]
+
+
+@contextmanager
+def timed(costs: Costs, what: str, node: Node, units: int) -> Iterator[None]:
+    before = node.cpu_seconds()
+    yield
+    costs[f"{what}, µs"] = (node.cpu_seconds() - before) * 1e6 / units
+
+
+@contextmanager
+def weighed(costs: Costs, what: str, node: Node, units: int) -> Iterator[None]:
+    before = node.mib()
+    yield
+    costs[f"{what}, bytes"] = (node.mib() - before) * MIB / units
+
+
+def restart(costs: Costs, data_dir: str, units: int) -> None:
+    with running(data_dir) as node:
+        costs["Restart, for each, µs"] = node.cpu_seconds() * 1e6 / units
+
+
+def topics(count: int) -> Costs:
+    costs: Costs = {}
+    names = [f"orders-{number}" for number in range(count)]
+    with folder() as data:
+        with running(f"--data-dir={data}") as node:
+            client = node.broker()
+            with weighed(costs, "Memory", node, count), timed(costs, "Create", node, count):
+                client.expect_all(map(create_topic, names))
+            with timed(costs, "Look a route up", node, count):
+                node.namesrv().expect_all(map(route, names))
+            with timed(costs, "Ask for a missing one", node, 100):
+                client.expect_all([frame(351, topic="odrers-1")] * 100, NO_TOPIC)
+        restart(costs, f"--data-dir={data}", count)
+    with running() as node:
+        client = node.broker()
+        with timed(costs, "Create by a send, in memory", node, count):
+            client.expect_all(map(send, names))
+        commit = {"consumerGroup": "readers", "queueId": 0, "commitOffset": 1}
+        client.expect_all(map(pull, names))
+        client.expect_all(frame(15, topic=name, **commit) for name in names)
+        with timed(costs, f"Delete {SCAN}", node, 100):
+            client.expect_all(frame(215, topic=name) for name in names[:100])
+        del client
+        with timed(costs, "Reset, for each", node, count):
+            assert node.http("POST", "/api/reset")[0] == 204
+    with (
+        running() as outside,
+        running(
+            "--register-with={}:{}".format(*outside.namesrv_port), "--set=brokerName=other"
+        ) as node,
+    ):
+        client, namesrv = node.broker(), outside.namesrv()
+        with timed(costs, "Create, with `--register-with`", node, count):
+            for name in names:
+                client.ok(create_topic(name))
+            node.wait_until(lambda: namesrv.ask(route(names[-1])).code == OK)
+    return costs
+
+
+def connections(count: int) -> Costs:
+    """Each is a consumer with a group and a topic of its own."""
+    costs: Costs = {}
+    allow_descriptors(count + 200)
+    names = [f"c{number}" for number in range(count)]
+    with running("--set=channelExpiredTimeout=3600000") as node:
+        producer = node.broker()
+        producer.expect_all(map(create_topic, names))
+        idle = node.descriptors()
+        with weighed(costs, "Memory", node, count), timed(costs, "Join and poll", node, count):
+            clients = {name: node.broker() for name in names}
+            for name, client in clients.items():
+                client.ok(heartbeat(name, name, name))
+                queue = {"topic": name, "brokerName": "broker-a", "queueId": 0}
+                client.ok(frame(41, {"consumerGroup": name, "clientId": name, "mqSet": [queue]}))
+                client.write(pull(name, wait_ms=600_000, consumerGroup=name))
+        with timed(costs, "Heartbeat", node, count):
+            for name, client in clients.items():
+                client.ok(heartbeat(name, name, name))
+        with timed(costs, "Send to a held poll", node, count):
+            producer.expect_all(map(send, names))
+            assert all(client.reply().code == OK for client in clients.values())
+        with timed(costs, "Leave", node, count):
+            del client, clients
+            node.wait_until(lambda: node.log().count("left group") == count)
+        with timed(costs, "Join over gRPC", node, count):
+            callers = [node.grpc() for _ in names]
+            for name, caller in zip(names, callers, strict=True):
+                caller.ok("Heartbeat", calls.proto((1, calls.named(name)), (2, 3)))
+        with timed(costs, "Leave over gRPC", node, count):
+            del caller, callers
+            node.wait_until(lambda: node.descriptors() == idle)
+    return costs
+
+
+def messages(count: int) -> Costs:
+    """Of 1 KiB, each with a key of its own, on disk."""
+
+    def load(command: str, *more: str) -> None:
+        address = "{}:{}".format(*node.broker_port)
+        generator = binary().with_name("minimq-bench")
+        subprocess.run([generator, command, address, "t", *more], check=True, capture_output=True)
+
+    costs: Costs = {}
+    with folder() as data:
+        with running(f"--data-dir={data}") as node:
+            node.broker().ok(create_topic("t"))
+            with weighed(costs, "Memory", node, count), timed(costs, "Send", node, count):
+                load("send", str(count))
+            with timed(costs, "Pull", node, count):
+                load("pull")
+            keys = [f"k0-{number:012X}" for number in range(1, count // 4, count // 800)]
+            with timed(costs, f"Search by key {SCAN}", node, len(keys)):
+                node.broker().expect_all(frame(12, topic="t", key=key, maxNum=32) for key in keys)
+        restart(costs, f"--data-dir={data}", count)
+    return costs
+
+
+PARTS: dict[str, tuple[Callable[[int], Costs], int]] = {
+    "topics": (topics, 1000),
+    "connections": (connections, 500),
+    "messages": (messages, 100_000),
+}
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}")
+    if "messages" in parts and not binary().with_name("minimq-bench").exists():
+        parser.error(f"there is no minimq-bench beside {binary()}")
+
+    exit_on_sigterm()
+    worst = 0.0
+    for part in parts:
+        measure, size = PARTS[part]
+        small, large = measure(size), measure(10 * size)
+        print(f"\n| {part.title()} | {size:,} | {10 * size:,} | Ratio |\n|---|--:|--:|--:|")
+        for what in small:
+            ratio = large[what] / small[what]
+            figures = (f"{cost:,.{int(cost < 100)}f}" for cost in (small[what], large[what]))
+            print(f"| {what} | {' | '.join(figures)} | {ratio:.1f} |", flush=True)
+            worst = max(worst, ratio / 10 if SCAN in what else ratio)
+    return worst > WORST_RATIO
+
+
+sys.exit(main())
