@@ -1,5 +1,5 @@
-//! The table of requests. To serve a new one, add its row here and a function to its family. Where
-//! policies are checked, it is for super users until it also has a row in `access`.
+//! The table of requests. A row has the code, the handler, and the permission that it needs where
+//! policies are checked.
 
 mod access;
 mod admin;
@@ -13,6 +13,7 @@ mod send;
 use std::net::SocketAddrV4;
 use std::sync::Arc;
 
+use minimq_broker::acl::Action::{Create, Delete, Get, Pub, Sub, Update};
 use minimq_broker::{Broker, Brokers, Error, Peer};
 use minimq_model::Name;
 use minimq_remoting::code::request::*;
@@ -21,6 +22,7 @@ use minimq_remoting::{Command, Refusal};
 use crate::bodies::MessageQueue;
 use crate::failure::Result;
 use crate::link::ClientLink;
+use access::Guard;
 use admin::{connections, groups, progress, settings, statistics, topics, users};
 
 /// Whom a request is for, and whom it is from.
@@ -44,87 +46,113 @@ pub async fn dispatch(cx: &Context<'_>, request: &Command) -> Result {
     if !cx.broker.is_running() {
         return Err(Error::Stopped.into());
     }
-    let sender = access::admit(cx, request)?;
-    match request.code {
-        SEND_MESSAGE | SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE => send::send(cx, request).await,
-        SEND_REPLY_MESSAGE | SEND_REPLY_MESSAGE_V2 => send::send_reply(cx, request).await,
-        CONSUMER_SEND_MSG_BACK => send::send_back(cx, request).await,
-        END_TRANSACTION => send::end_transaction(cx, request).await,
-        RECALL_MESSAGE => send::recall(cx, request),
+    answer(cx, &Guard::new(cx, request)?).await
+}
 
-        PULL_MESSAGE | LITE_PULL_MESSAGE => pull::pull(cx, request).await,
-        LOCK_BATCH_MQ => pull::lock(cx, request),
-        UNLOCK_BATCH_MQ => pull::unlock(cx, request),
+async fn answer(cx: &Context<'_>, guard: &Guard<'_>) -> Result {
+    match guard.code() {
+        SEND_MESSAGE | SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE => send::send(cx, guard.send()?).await,
+        SEND_REPLY_MESSAGE | SEND_REPLY_MESSAGE_V2 => {
+            send::send_reply(cx, guard.send_reply()?).await
+        }
+        CONSUMER_SEND_MSG_BACK => send::send_back(cx, guard.send_back()?).await,
+        END_TRANSACTION => {
+            send::end_transaction(cx, guard.message("commitLogOffset", &[Pub])?).await
+        }
+        RECALL_MESSAGE => send::recall(cx, guard.topic(&[Pub])?),
 
-        QUERY_ASSIGNMENT => pop::assignment(cx, request),
-        POP_MESSAGE => pop::pop(cx, request).await,
-        ACK_MESSAGE => pop::ack(cx, request).await,
-        BATCH_ACK_MESSAGE => pop::ack_batch(cx, request).await,
-        CHANGE_MESSAGE_INVISIBLETIME => pop::change_invisible_time(cx, request).await,
+        PULL_MESSAGE | LITE_PULL_MESSAGE => {
+            pull::pull(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await
+        }
+        LOCK_BATCH_MQ => pull::lock(cx, guard.locks()?),
+        UNLOCK_BATCH_MQ => pull::unlock(cx, guard.locks()?),
 
-        HEART_BEAT => clients::heartbeat(cx, request).await,
-        UNREGISTER_CLIENT => clients::unregister(cx, request),
-        GET_CONSUMER_LIST_BY_GROUP => clients::members(cx, request),
-        CHECK_CLIENT_CONFIG => clients::check_subscription(cx, request),
+        QUERY_ASSIGNMENT => pop::assignment(cx, guard.assignment()?),
+        POP_MESSAGE => pop::pop(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await,
+        ACK_MESSAGE => pop::ack(cx, guard.place(&[Sub])?).await,
+        BATCH_ACK_MESSAGE => pop::ack_batch(cx, guard.acks()?).await,
+        CHANGE_MESSAGE_INVISIBLETIME => pop::change_invisible_time(cx, guard.place(&[Sub])?).await,
 
-        QUERY_CONSUMER_OFFSET => offsets::stored(cx, request),
-        UPDATE_CONSUMER_OFFSET => offsets::commit(cx, request).await,
-        GET_MIN_OFFSET => offsets::min(cx, request),
-        GET_MAX_OFFSET => offsets::max(cx, request),
-        SEARCH_OFFSET_BY_TIMESTAMP => offsets::at_time(cx, request),
-        GET_EARLIEST_MSG_STORETIME => offsets::earliest_time(cx, request),
-        INVOKE_BROKER_TO_RESET_OFFSET => offsets::reset(cx, request),
-        CLONE_GROUP_OFFSET => offsets::copy(cx, request).await,
+        HEART_BEAT => clients::heartbeat(cx, guard.heartbeat()?).await,
+        UNREGISTER_CLIENT => clients::unregister(cx, guard.unregister()?),
+        GET_CONSUMER_LIST_BY_GROUP => {
+            clients::members(cx, guard.group("consumerGroup", &[Sub, Get])?)
+        }
+        CHECK_CLIENT_CONFIG => clients::check_subscription(cx, guard.any_user()),
 
-        QUERY_MESSAGE => query::by_key(cx, request),
-        VIEW_MESSAGE_BY_ID => query::by_position(cx, request),
-        QUERY_CONSUME_QUEUE => query::queue_entries(cx, request),
+        QUERY_CONSUMER_OFFSET => offsets::stored(cx, guard.place(&[Sub, Get])?),
+        UPDATE_CONSUMER_OFFSET => offsets::commit(cx, guard.place(&[Sub, Update])?).await,
+        GET_MIN_OFFSET => offsets::min(cx, guard.topic(&[Get])?),
+        GET_MAX_OFFSET => offsets::max(cx, guard.topic(&[Get])?),
+        SEARCH_OFFSET_BY_TIMESTAMP => offsets::at_time(cx, guard.topic(&[Get])?),
+        GET_EARLIEST_MSG_STORETIME => offsets::earliest_time(cx, guard.topic(&[Get])?),
+        INVOKE_BROKER_TO_RESET_OFFSET => {
+            offsets::reset(cx, guard.topic_and_group("group", &[Update])?)
+        }
+        CLONE_GROUP_OFFSET => offsets::copy(cx, guard.super_user()?),
 
-        UPDATE_AND_CREATE_TOPIC => topics::update(cx, request),
-        UPDATE_AND_CREATE_TOPIC_LIST => topics::update_list(cx, request),
-        DELETE_TOPIC_IN_BROKER => topics::delete(cx, request),
-        GET_TOPIC_CONFIG => topics::config(cx, request),
-        GET_ALL_TOPIC_CONFIG => topics::all_configs(cx),
-        GET_SYSTEM_TOPIC_LIST_FROM_BROKER => topics::system_topics(cx),
-        GET_TOPIC_STATS_INFO => topics::status(cx, request),
+        QUERY_MESSAGE => query::by_key(cx, guard.topic(&[Sub, Get])?),
+        VIEW_MESSAGE_BY_ID => query::by_position(cx, guard.message("offset", &[Get])?),
+        QUERY_CONSUME_QUEUE => query::queue_entries(cx, guard.topic(&[Get])?),
 
-        UPDATE_AND_CREATE_SUBSCRIPTIONGROUP => groups::update(cx, request),
-        UPDATE_AND_CREATE_SUBSCRIPTIONGROUP_LIST => groups::update_list(cx, request),
-        DELETE_SUBSCRIPTIONGROUP => groups::delete(cx, request),
-        GET_SUBSCRIPTIONGROUP_CONFIG => groups::config(cx, request),
-        GET_ALL_SUBSCRIPTIONGROUP_CONFIG => groups::all_configs(cx),
-        SET_MESSAGE_REQUEST_MODE => groups::set_consume_mode(cx, request),
+        UPDATE_AND_CREATE_TOPIC => topics::update(cx, guard.topic(&[Create])?),
+        UPDATE_AND_CREATE_TOPIC_LIST => topics::update_list(cx, guard.super_user()?),
+        DELETE_TOPIC_IN_BROKER => topics::delete(cx, guard.topic(&[Delete])?),
+        GET_TOPIC_CONFIG => topics::config(cx, guard.topic(&[Get])?),
+        GET_ALL_TOPIC_CONFIG => topics::all_configs(cx, guard.any_user()),
+        GET_SYSTEM_TOPIC_LIST_FROM_BROKER => topics::system_topics(cx, guard.any_user()),
+        GET_TOPIC_STATS_INFO => topics::status(cx, guard.topic(&[Get])?),
 
-        GET_CONSUME_STATS => progress::of_group(cx, request),
-        GET_BROKER_CONSUME_STATS => progress::of_all_groups(cx, request),
-        QUERY_CONSUME_TIME_SPAN => progress::time_spans(cx, request),
-        QUERY_TOPIC_CONSUME_BY_WHO => progress::groups_of_topic(cx, request),
-        QUERY_TOPICS_BY_CONSUMER => progress::topics_of_group(cx, request),
+        UPDATE_AND_CREATE_SUBSCRIPTIONGROUP => groups::update(cx, guard.group_config()?),
+        UPDATE_AND_CREATE_SUBSCRIPTIONGROUP_LIST => groups::update_list(cx, guard.super_user()?),
+        DELETE_SUBSCRIPTIONGROUP => groups::delete(cx, guard.group("groupName", &[Delete])?),
+        GET_SUBSCRIPTIONGROUP_CONFIG => groups::config(cx, guard.group("group", &[Get])?),
+        GET_ALL_SUBSCRIPTIONGROUP_CONFIG => groups::all_configs(cx, guard.any_user()),
+        SET_MESSAGE_REQUEST_MODE => groups::set_consume_mode(cx, guard.super_user()?),
 
-        GET_CONSUMER_CONNECTION_LIST => connections::consumers(cx, request),
-        GET_PRODUCER_CONNECTION_LIST => connections::producers(cx, request),
-        GET_ALL_PRODUCER_INFO => connections::all_producers(cx),
-        QUERY_SUBSCRIPTION_BY_CONSUMER => connections::subscription(cx, request),
-        GET_CONSUMER_RUNNING_INFO => connections::running_info(cx, request).await,
-        CONSUME_MESSAGE_DIRECTLY => connections::consume_directly(cx, request).await,
-        INVOKE_BROKER_TO_GET_CONSUMER_STATUS => connections::client_offsets(cx, request).await,
+        GET_CONSUME_STATS => progress::of_group(cx, guard.progress()?),
+        GET_BROKER_CONSUME_STATS => progress::of_all_groups(cx, guard.cluster(&[Get])?),
+        QUERY_CONSUME_TIME_SPAN => {
+            progress::time_spans(cx, guard.topic_and_group("group", &[Get])?)
+        }
+        QUERY_TOPIC_CONSUME_BY_WHO => progress::groups_of_topic(cx, guard.topic(&[Get])?),
+        QUERY_TOPICS_BY_CONSUMER => progress::topics_of_group(cx, guard.group("group", &[Get])?),
 
-        GET_BROKER_CONFIG => settings::show(cx),
-        UPDATE_BROKER_CONFIG => settings::update(cx, request),
-        GET_BROKER_RUNTIME_INFO => statistics::runtime_info(cx),
-        VIEW_BROKER_STATS_DATA => statistics::meter(cx, request),
+        GET_CONSUMER_CONNECTION_LIST => {
+            connections::consumers(cx, guard.group("consumerGroup", &[Get])?)
+        }
+        GET_PRODUCER_CONNECTION_LIST => connections::producers(cx, guard.cluster(&[Get])?),
+        GET_ALL_PRODUCER_INFO => connections::all_producers(cx, guard.cluster(&[Get])?),
+        QUERY_SUBSCRIPTION_BY_CONSUMER => {
+            connections::subscription(cx, guard.topic_and_group("group", &[Get])?)
+        }
+        GET_CONSUMER_RUNNING_INFO => {
+            connections::running_info(cx, guard.group("consumerGroup", &[Get])?).await
+        }
+        CONSUME_MESSAGE_DIRECTLY => connections::consume_directly(cx, guard.super_user()?).await,
+        INVOKE_BROKER_TO_GET_CONSUMER_STATUS => {
+            connections::client_offsets(cx, guard.topic_and_group("group", &[Get])?).await
+        }
 
-        AUTH_CREATE_USER => users::create(cx, request, &sender),
-        AUTH_UPDATE_USER => users::update(cx, request, &sender),
-        AUTH_DELETE_USER => users::delete(cx, request, &sender),
-        AUTH_GET_USER => users::show(cx, request, &sender),
-        AUTH_LIST_USER => users::list(cx, request, &sender),
-        AUTH_CREATE_ACL | AUTH_UPDATE_ACL => users::grant(cx, request),
-        AUTH_DELETE_ACL => users::revoke(cx, request),
-        AUTH_GET_ACL => users::show_acl(cx, request),
-        AUTH_LIST_ACL => users::list_acls(cx, request),
+        GET_BROKER_CONFIG => settings::show(cx, guard.cluster(&[Get])?),
+        UPDATE_BROKER_CONFIG => settings::update(cx, guard.super_user()?),
+        GET_BROKER_RUNTIME_INFO => statistics::runtime_info(cx, guard.cluster(&[Get])?),
+        VIEW_BROKER_STATS_DATA => statistics::meter(cx, guard.cluster(&[Get])?),
 
-        code => Err(Refusal::unsupported(code, why_unsupported(code)).into()),
+        AUTH_CREATE_USER => users::create(cx, guard.cluster(&[Update])?, &guard.sender),
+        AUTH_UPDATE_USER => users::update(cx, guard.cluster(&[Update])?, &guard.sender),
+        AUTH_DELETE_USER => users::delete(cx, guard.cluster(&[Update])?, &guard.sender),
+        AUTH_GET_USER => users::show(cx, guard.cluster(&[Get])?, &guard.sender),
+        AUTH_LIST_USER => users::list(cx, guard.cluster(&[Get])?, &guard.sender),
+        AUTH_CREATE_ACL | AUTH_UPDATE_ACL => users::grant(cx, guard.cluster(&[Update])?),
+        AUTH_DELETE_ACL => users::revoke(cx, guard.cluster(&[Update])?),
+        AUTH_GET_ACL => users::show_acl(cx, guard.cluster(&[Get])?),
+        AUTH_LIST_ACL => users::list_acls(cx, guard.cluster(&[Get])?),
+
+        code => {
+            guard.super_user()?;
+            Err(Refusal::unsupported(code, why_unsupported(code)).into())
+        }
     }
 }
 

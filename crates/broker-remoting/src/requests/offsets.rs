@@ -85,7 +85,7 @@ pub fn reset(cx: &Context, request: &Command) -> Result {
 }
 
 /// Gives one group the offsets of another, in one topic or in all.
-pub async fn copy(cx: &Context<'_>, request: &Command) -> Result {
+pub fn copy(cx: &Context, request: &Command) -> Result {
     let (source, target) = (name(request, "srcGroup")?, name(request, "destGroup")?);
     cx.broker.copy_offsets(&source, &target, optional_name(request, "topic").as_deref())?;
     Ok(Reply::ok())

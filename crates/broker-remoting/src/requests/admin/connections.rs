@@ -68,7 +68,7 @@ pub fn producers(cx: &Context, request: &Command) -> Result {
     Ok(Reply::ok().json(&json!({"connectionSet": producers})))
 }
 
-pub fn all_producers(cx: &Context) -> Result {
+pub fn all_producers(cx: &Context, _: &Command) -> Result {
     let mut groups = BTreeMap::<Name, Vec<Value>>::new();
     cx.broker.inspect(|state| {
         for session in state.sessions().filter(|session| session.client_id.is_some()) {

@@ -44,7 +44,7 @@ pub fn config(cx: &Context, request: &Command) -> Result {
 }
 
 /// Newer clients ask page by page. The first page has everything, and the total tells them so.
-pub fn all_configs(cx: &Context) -> Result {
+pub fn all_configs(cx: &Context, _: &Command) -> Result {
     let (groups, version) = cx.broker.inspect(|state| {
         let groups = &state.metadata().groups;
         (groups.iter().cloned().collect::<Vec<_>>(), groups.data_version())

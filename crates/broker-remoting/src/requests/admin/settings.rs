@@ -7,7 +7,7 @@ use minimq_remoting::{Command, Refusal, Reply};
 use crate::failure::Result;
 use crate::requests::Context;
 
-pub fn show(cx: &Context) -> Result {
+pub fn show(cx: &Context, _: &Command) -> Result {
     let (host, port) = cx.address.rsplit_once(':').unwrap_or((cx.address, ""));
     let (entries, strict) = cx.broker.inspect(|state| (state.settings.entries(), state.strict));
     let lenient = if strict { "false" } else { "true" };

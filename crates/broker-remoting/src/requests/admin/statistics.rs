@@ -29,7 +29,7 @@ const NO_BACKLOG: [&str; 10] = [
     "timerOffsetBehind",
 ];
 
-pub fn runtime_info(cx: &Context) -> Result {
+pub fn runtime_info(cx: &Context, _: &Command) -> Result {
     let table = cx.broker.inspect(|state| runtime_table(state, wall_clock()));
     Ok(Reply::ok().json(&json!({"table": table})))
 }

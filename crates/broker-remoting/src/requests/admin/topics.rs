@@ -66,7 +66,7 @@ pub fn config(cx: &Context, request: &Command) -> Result {
 }
 
 /// Newer clients ask page by page. The first page has everything, and the total tells them so.
-pub fn all_configs(cx: &Context) -> Result {
+pub fn all_configs(cx: &Context, _: &Command) -> Result {
     let (topics, version) = cx.broker.inspect(|state| {
         let topics = &state.metadata().topics;
         (topics.iter().cloned().collect::<Vec<_>>(), topics.data_version())
@@ -76,7 +76,7 @@ pub fn all_configs(cx: &Context) -> Result {
     Ok(Reply::ok().field("totalTopicNum", topics.len()).json(&body))
 }
 
-pub fn system_topics(cx: &Context) -> Result {
+pub fn system_topics(cx: &Context, _: &Command) -> Result {
     let names: Vec<_> = cx.broker.inspect(|state| {
         let topics = &state.metadata().topics;
         let names = topics.iter().map(|topic| &topic.topic_name);
