@@ -15,9 +15,9 @@ use std::sync::Arc;
 
 use minimq_broker::acl::Action::{Create, Delete, Get, Pub, Sub, Update};
 use minimq_broker::{Broker, Brokers, Error, Peer};
-use minimq_model::Name;
+use minimq_model::{Name, Position};
 use minimq_remoting::code::request::*;
-use minimq_remoting::{Command, Refusal};
+use minimq_remoting::{Command, Refusal, record};
 
 use crate::bodies::MessageQueue;
 use crate::failure::Result;
@@ -59,6 +59,7 @@ async fn answer(cx: &Context<'_>, guard: &Guard<'_>) -> Result {
         END_TRANSACTION => {
             send::end_transaction(cx, guard.message("commitLogOffset", &[Pub])?).await
         }
+        RESUME_CHECK_HALF_MESSAGE => send::resume_transaction(cx, guard.abandoned_transaction()?),
         RECALL_MESSAGE => send::recall(cx, guard.topic(&[Pub])?),
 
         PULL_MESSAGE | LITE_PULL_MESSAGE => {
@@ -179,6 +180,13 @@ fn name(request: &Command, field: &str) -> Result<Name> {
 /// The same, where it may be absent or blank.
 fn optional_name(request: &Command, field: &str) -> Option<Name> {
     request.fields.get(field).filter(|name| !name.trim().is_empty()).map(Name::from)
+}
+
+/// Where the message is that a request names by its offset id.
+fn position_of_message(request: &Command) -> Result<Position> {
+    let id = request.fields.text("msgId")?;
+    Ok(record::position_in(id)
+        .ok_or_else(|| Refusal::invalid(format!("msgId is no offset id: {id:?}")))?)
 }
 
 /// A number for which anything negative means "none".

@@ -82,6 +82,7 @@ pub mod request {
     pub const VIEW_BROKER_STATS_DATA: i32 = 315;
     pub const GET_BROKER_CONSUME_STATS: i32 = 317;
     pub const QUERY_CONSUME_QUEUE: i32 = 321;
+    pub const RESUME_CHECK_HALF_MESSAGE: i32 = 323;
     pub const GET_ALL_PRODUCER_INFO: i32 = 328;
     pub const QUERY_TOPICS_BY_CONSUMER: i32 = 343;
     pub const QUERY_SUBSCRIPTION_BY_CONSUMER: i32 = 345;

@@ -32,6 +32,7 @@ import java.util.Map;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageClientExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.remoting.protocol.LanguageCode;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
@@ -147,7 +148,7 @@ class Settings extends OwnClusterScenario {
         "transactionCheckMax=3"
     })
     @Test
-    void theBrokerGivesUpOnATransaction() throws Exception {
+    void theBrokerGivesUpOnATransactionUntilItIsResumed() throws Exception {
         Transactional producer = transactional(group);
         producer.answer = asked -> LocalTransactionState.UNKNOW;
         producer.send(message("abandoned"), LocalTransactionState.UNKNOW);
@@ -156,6 +157,12 @@ class Settings extends OwnClusterScenario {
         eventually(() -> assertTrue(checksOf(producer, "later").contains("3")));
         assertFalse(checksOf(producer, "abandoned").contains("4"));
         assertNothingStored();
+
+        String givenUp = "TRANS_CHECK_MAX_TIME_TOPIC";
+        var abandoned = (MessageClientExt) stored(givenUp, 2).get(0);
+        producer.answer = asked -> LocalTransactionState.COMMIT_MESSAGE;
+        assertTrue(admin.resumeCheckHalfMessage(givenUp, abandoned.getOffsetMsgId()));
+        assertEquals("abandoned", body(stored(2).get(1)));
     }
 
     @Feature("offsets")

@@ -10,7 +10,7 @@ use minimq_model::{Message, Name, Properties, names::DEFAULT_REGION, properties,
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{Command, Language, Refusal, Reply, record};
 
-use super::{Context, name, optional_name, unless_negative};
+use super::{Context, name, optional_name, position_of_message, unless_negative};
 use crate::failure::{Failure, Result};
 use crate::link::ClientLink;
 use crate::service::ipv4;
@@ -261,6 +261,11 @@ pub async fn end_transaction(cx: &Context<'_>, request: &Command) -> Result {
         queue_offset: Some(fields.required("tranStateTableOffset")?),
     };
     cx.broker.end_transaction(end).await?;
+    Ok(Reply::ok())
+}
+
+pub fn resume_transaction(cx: &Context, request: &Command) -> Result {
+    cx.broker.resume_transaction(position_of_message(request)?)?;
     Ok(Reply::ok())
 }
 

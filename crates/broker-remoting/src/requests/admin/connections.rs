@@ -8,14 +8,14 @@ use minimq_broker::{ConsumeStyle, ConsumerGroup, Error, Peer};
 use minimq_model::Name;
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::json::{self, BareKeys};
-use minimq_remoting::{Command, Refusal, Reply, record};
+use minimq_remoting::{Command, Reply, record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bodies::{self, MessageQueue};
 use crate::failure::{Failure, Result};
 use crate::link::ClientLink;
-use crate::requests::{Context, name, optional_name};
+use crate::requests::{Context, name, optional_name, position_of_message};
 
 fn connection(client_id: &str, peer: &Peer) -> Value {
     json!({
@@ -124,10 +124,7 @@ pub async fn running_info(cx: &Context<'_>, request: &Command) -> Result {
 }
 
 pub async fn consume_directly(cx: &Context<'_>, request: &Command) -> Result {
-    let id = request.fields.text("msgId")?;
-    let position = record::position_in(id)
-        .ok_or_else(|| Refusal::invalid(format!("msgId is no offset id: {id:?}")))?;
-    let messages = [cx.broker.message_at(position)?];
+    let messages = [cx.broker.message_at(position_of_message(request)?)?];
     relay(cx, request, |link| record::encode_all(&messages, link.store_host)).await
 }
 
