@@ -310,3 +310,15 @@ fn a_message_group_gets_the_queue_that_rocketmqs_proxy_gives_it() {
     let queue = |group| cluster.send(order("m").message_group(group)).unwrap().queue;
     assert_eq!(["order-1", "a", "g17"].map(queue), [3, 0, 2]);
 }
+
+#[test]
+fn a_timer_is_found_after_retention_has_dropped_the_messages_around_it() {
+    let cluster = minimq::Cluster::builder().set("maxStoreBytes", 65_536).start_blocking().unwrap();
+    cluster.send(order("timer").key("42").delay(HOUR)).unwrap();
+    while cluster.topic("orders").unwrap().brokers[0].queues.iter().all(|it| it.min_offset == 0) {
+        cluster.send(order(&"x".repeat(8_192))).unwrap();
+    }
+    assert_eq!(found(&cluster, Search::new().key("42")), ["timer"]);
+    assert_eq!(found(&cluster, Search::new().text("timer")), ["timer"]);
+    cluster.wait(Wait::sent("orders").key("42")).unwrap();
+}

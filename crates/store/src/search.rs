@@ -27,18 +27,15 @@ pub struct Search {
 impl Store {
     /// Prepares a search for the messages whose id, tag or one of whose keys is `key`.
     pub fn search(&self, topic: Option<&str>, key: &str) -> Search {
-        let hash = key_hash(key);
-        let old_held = (self.index.held.range(..self.index.floor))
-            .filter(|(_, pending)| pending.hashes.contains(&hash))
-            .filter(|(_, pending)| topic.is_none_or(|topic| *topic == *pending.held.topic))
-            .filter_map(|(position, _)| self.record_at(*position));
+        let is_wanted = |other: &str| topic.is_none_or(|topic| topic == other);
+        let old_held = self.old_held(0..self.end(), &is_wanted, Some(key_hash(key)));
         Search {
             topic: topic.map(Name::from),
             key: key.into(),
             positions: self.index.floor..self.end(),
             live: self.index.live.clone(),
             segments: self.log.segments_from(self.index.floor).to_vec(),
-            old_held: old_held.collect(),
+            old_held: old_held.map(|(_, record)| record).collect(),
         }
     }
 }

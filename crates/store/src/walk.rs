@@ -28,8 +28,9 @@ impl Store {
         let generations: BTreeSet<_> = wanted.map(|(generation, _)| *generation).collect();
         let generations = Arc::new(generations);
 
+        let old_held: Vec<_> = self.old_held(positions, is_wanted_topic, hash).collect();
         let segments = self.log.segments_from(start).to_vec();
-        segments.into_iter().flat_map(move |segment| {
+        let kept = segments.into_iter().flat_map(move |segment| {
             let number_at =
                 |at: Position| segment.catalog.read().number_at(at.saturating_sub(segment.base));
             let (first, last) = (number_at(start), number_at(end));
@@ -44,6 +45,21 @@ impl Store {
                 }
                 records
             })
-        })
+        });
+        old_held.into_iter().chain(kept)
+    }
+
+    /// The held records that retention has passed over, which no segment's catalog leads to.
+    pub(crate) fn old_held(
+        &self,
+        positions: Range<Position>,
+        is_wanted_topic: &dyn Fn(&str) -> bool,
+        hash: Option<u32>,
+    ) -> impl Iterator<Item = (Position, Record)> {
+        let end = positions.end.min(self.index.floor);
+        (self.index.held.range(positions.start.min(end)..end))
+            .filter(move |(_, pending)| hash.is_none_or(|hash| pending.hashes.contains(&hash)))
+            .filter(move |(_, pending)| is_wanted_topic(&pending.held.topic))
+            .filter_map(|(position, _)| Some((*position, self.record_at(*position)?)))
     }
 }
