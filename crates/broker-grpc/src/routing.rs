@@ -1,7 +1,7 @@
 //! A topic's route, with the proxy's refusals where it has no queue to offer.
 
 use minimq_broker::{Broker, Brokers};
-use minimq_model::{MessageType, Name, Permission, TopicConfig};
+use minimq_model::{MessageType, Name, TopicConfig};
 
 use crate::schema::Code;
 use crate::status::{Result, refuse};
@@ -38,10 +38,10 @@ impl<'a> Route<'a> {
 
     /// The broker and queue for a send. `choose` picks a number below the count that it is given.
     pub fn writer(&self, choose: impl FnOnce(u64) -> u64) -> Result<(&'a Broker, u32)> {
-        let count = self.hosts.iter().map(|(_, config)| u64::from(writable_queues(config))).sum();
+        let count = self.hosts.iter().map(|(_, config)| u64::from(config.writable_queues())).sum();
         let mut index = if count > 0 { choose(count) } else { 0 };
         for (broker, config) in &self.hosts {
-            match index.checked_sub(writable_queues(config).into()) {
+            match index.checked_sub(config.writable_queues().into()) {
                 Some(rest) => index = rest,
                 None => return Ok((broker, index as u32)),
             }
@@ -51,7 +51,7 @@ impl<'a> Route<'a> {
 
     /// At least one broker that the topic can be read from.
     pub fn readers(&self) -> Result<Vec<&(&'a Broker, TopicConfig)>> {
-        let readable = self.hosts.iter().filter(|(_, config)| readable_queues(config) > 0);
+        let readable = self.hosts.iter().filter(|(_, config)| config.readable_queues() > 0);
         match readable.collect::<Vec<_>>() {
             none if none.is_empty() => {
                 refuse(Code::Forbidden, format!("topic {} has no readable queue", self.topic))
@@ -59,12 +59,4 @@ impl<'a> Route<'a> {
             readers => Ok(readers),
         }
     }
-}
-
-pub fn readable_queues(config: &TopicConfig) -> u32 {
-    if config.perm.allows(Permission::READ) { config.read_queue_nums } else { 0 }
-}
-
-pub fn writable_queues(config: &TopicConfig) -> u32 {
-    if config.perm.allows(Permission::WRITE) { config.write_queue_nums } else { 0 }
 }

@@ -1,7 +1,7 @@
 //! The parts of bodies that several families of requests share.
 
 use minimq_broker::{Filter, Subscription};
-use minimq_model::Name;
+use minimq_model::{Name, java_hash};
 use minimq_remoting::code::reply;
 use minimq_remoting::json::BareKeys;
 use serde::{Deserialize, Serialize};
@@ -89,9 +89,4 @@ pub fn describe(subscription: &Subscription) -> Value {
         "subVersion": subscription.version,
         "classFilterMode": false,
     })
-}
-
-/// `String.hashCode`, which is what admin tools show for a tag.
-pub fn java_hash(text: &str) -> i32 {
-    text.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
 }

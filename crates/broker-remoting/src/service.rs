@@ -1,9 +1,10 @@
 //! Ties a connection to a broker.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::sync::{Arc, OnceLock};
 
 use minimq_broker::{Broker, Brokers, Peer, Protocol};
+use minimq_model::ipv4;
 use minimq_net::Charge;
 use minimq_remoting::{Command, Connection, Handler, Refusal, Reply};
 
@@ -96,14 +97,6 @@ fn store_host(address: &str, reached: SocketAddr) -> SocketAddrV4 {
         _ => host.parse().unwrap_or(*ipv4(reached).ip()),
     };
     SocketAddrV4::new(ip, port.parse().unwrap_or(reached.port()))
-}
-
-/// The C++ client cannot decode a record with an IPv6 host, so loopback stands in for one.
-pub(crate) fn ipv4(address: SocketAddr) -> SocketAddrV4 {
-    match address.ip().to_canonical() {
-        IpAddr::V4(ip) => SocketAddrV4::new(ip, address.port()),
-        IpAddr::V6(_) => SocketAddrV4::new(Ipv4Addr::LOCALHOST, address.port()),
-    }
 }
 
 #[cfg(test)]

@@ -90,6 +90,14 @@ impl Faults {
         self.0.lock().active.clone()
     }
 
+    /// The id of a fault that keeps a group from reading a topic on a broker. It spends no use.
+    pub fn hindering(&self, broker: &str, group: &str, topic: &str) -> Option<u64> {
+        let target = Target::reading(Operation::Receive, group, topic);
+        let hinders =
+            |rule: &FaultRule| rule.fault != Fault::Duplicate && rule.matches(broker, target);
+        self.0.lock().active.iter().find(|it| hinders(&it.rule)).map(|it| it.id)
+    }
+
     /// Whether there was such a rule.
     pub fn remove(&self, id: u64) -> bool {
         self.0.lock().active.extract_if(.., |fault| fault.id == id).count() > 0

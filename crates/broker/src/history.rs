@@ -73,6 +73,13 @@ impl Subject {
         Self::Queued { group: group.clone(), topic: topic.clone(), queue_id, offsets }
     }
 
+    pub fn group(&self) -> Option<&Name> {
+        match self {
+            Self::Queued { group, .. } => Some(group),
+            Self::Held(_) => None,
+        }
+    }
+
     /// Whether this is about `stored`, which must be in its queue for a `Queued` subject to count.
     pub fn covers(&self, stored: &StoredMessage) -> bool {
         match self {

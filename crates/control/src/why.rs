@@ -17,7 +17,7 @@ use crate::read::describe;
 use crate::types::{Answer, Explanation, Outlook, Reason, Verdict, Why};
 use crate::words::{count, list, quote, span};
 use crate::{Control, Result};
-pub(crate) use case::group_of;
+
 use case::{Case, Place, home_topic};
 
 const MAX_MESSAGES: usize = 10;

@@ -17,7 +17,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub use advertised::{Advertised, dialable};
 pub use body::UnreadableBody;
 pub use group::{CustomizedRetry, ExponentialRetry, GroupConfig, RetryKind, RetryPolicy};
-pub use message::{Compression, Message, MessageType, Position, StoredMessage};
+pub use message::{Compression, Message, MessageType, Position, StoredMessage, ipv4};
 pub use properties::Properties;
 pub use registration::{BrokerIdentity, DataVersion, Registration};
 pub use settings::Settings;
@@ -36,4 +36,9 @@ pub type Millis = i64;
 pub fn wall_clock() -> Millis {
     let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
     since_epoch.map_or(0, |span| span.as_millis() as Millis)
+}
+
+/// Java's `String.hashCode`, by which RocketMQ indexes tags and places message groups.
+pub fn java_hash(text: &str) -> i32 {
+    text.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
 }

@@ -1,6 +1,6 @@
 //! A message as a producer sent it, and as the broker stored it.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use bytes::Bytes;
 
@@ -74,6 +74,14 @@ impl Message {
         } else {
             MessageType::Normal
         }
+    }
+}
+
+/// A host as a record can hold it: loopback stands in for an IPv6 address.
+pub fn ipv4(address: SocketAddr) -> SocketAddrV4 {
+    match address.ip().to_canonical() {
+        IpAddr::V4(ip) => SocketAddrV4::new(ip, address.port()),
+        IpAddr::V6(_) => SocketAddrV4::new(Ipv4Addr::LOCALHOST, address.port()),
     }
 }
 

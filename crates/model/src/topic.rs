@@ -61,6 +61,14 @@ impl TopicConfig {
         MessageType::from_name(self.attributes.get(Self::MESSAGE_TYPE)?)
     }
 
+    pub fn readable_queues(&self) -> u32 {
+        if self.perm.allows(Permission::READ) { self.read_queue_nums } else { 0 }
+    }
+
+    pub fn writable_queues(&self) -> u32 {
+        if self.perm.allows(Permission::WRITE) { self.write_queue_nums } else { 0 }
+    }
+
     /// How many queues a client may name, for reading or for writing.
     pub fn queue_count(&self) -> u32 {
         self.read_queue_nums.max(self.write_queue_nums)

@@ -7,7 +7,7 @@ use minimq_model::{self as model, TopicConfig};
 
 use super::Call;
 use crate::names;
-use crate::routing::{Route, readable_queues, writable_queues};
+use crate::routing::Route;
 use crate::schema::{
     Assignment, Broker, Code, Endpoints, MessageQueue, MessageType, Permission,
     QueryAssignmentRequest, QueryAssignmentResponse, QueryRouteRequest, QueryRouteResponse, Status,
@@ -55,7 +55,7 @@ pub async fn query_assignment(
         let broker = Broker { name: broker.name().to_string(), endpoints: Some(endpoints.clone()) };
         let is_writable = config.perm.allows(model::Permission::WRITE);
         let permission = if is_writable { Permission::ReadWrite } else { Permission::Read };
-        let ids = if is_fifo { 0..readable_queues(config) as i32 } else { ANY_QUEUE..0 };
+        let ids = if is_fifo { 0..config.readable_queues() as i32 } else { ANY_QUEUE..0 };
         assignments.extend(ids.map(|id| Assignment {
             message_queue: Some(MessageQueue {
                 topic: request.topic.clone(),
@@ -80,7 +80,7 @@ fn dialled(endpoints: Option<Endpoints>) -> Result<Endpoints> {
 
 /// One for each queue, in RocketMQ's order.
 fn permissions(config: &TopicConfig) -> impl Iterator<Item = Permission> {
-    let (read, write) = (readable_queues(config) as usize, writable_queues(config) as usize);
+    let (read, write) = (config.readable_queues() as usize, config.writable_queues() as usize);
     let both = read.min(write);
     let is_closed = config.perm.without(model::Permission::READ_WRITE) == config.perm;
     let closed = if is_closed { config.queue_count().max(1) as usize } else { 0 };

@@ -1,9 +1,11 @@
 //! A producer's message, checked as RocketMQ's proxy checks it.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::SocketAddr;
 
-use minimq_model::{Compression, Message, Millis, Name, Properties, properties as key, wall_clock};
+use minimq_model::{
+    Compression, Message, Millis, Name, Properties, ipv4, properties as key, wall_clock,
+};
 
 use super::{BORN_HOST, BORN_TIMESTAMP, TRACE_CONTEXT, is_reserved};
 use crate::schema::{self, Code, Encoding, MessageType, SystemProperties, Time};
@@ -30,18 +32,11 @@ pub fn message(
     // A gRPC producer has no group, so checks of its transactions are addressed to its topic.
     properties.set(key::PRODUCER_GROUP, topic);
 
-    let born_host = match peer {
-        SocketAddr::V4(peer) => peer,
-        SocketAddr::V6(peer) => {
-            let host = peer.ip().to_ipv4_mapped().unwrap_or(Ipv4Addr::LOCALHOST);
-            SocketAddrV4::new(host, peer.port())
-        }
-    };
     Ok(Message {
         properties,
         compression: (system.body_encoding() == Encoding::Gzip).then_some(Compression::Zlib),
         born_at: system.born_timestamp.map_or_else(wall_clock, Time::millis),
-        born_host,
+        born_host: ipv4(peer),
         ..Message::new(topic.clone(), sent.body)
     })
 }

@@ -1,7 +1,7 @@
 //! Looking stored messages up.
 
 use minimq_broker::{Query, QueryKey};
-use minimq_model::{Millis, StoredMessage, wall_clock};
+use minimq_model::{Millis, StoredMessage, java_hash, wall_clock};
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Reply, frame, record};
 use serde_json::json;
@@ -76,7 +76,7 @@ pub fn queue_entries(cx: &Context, request: &Command) -> Result {
         json!({
             "physicOffset": stored.position,
             "physicSize": record::encoded_len(&stored),
-            "tagsCode": stored.message.tag().map_or(0, bodies::java_hash),
+            "tagsCode": stored.message.tag().map_or(0, java_hash),
             "eval": passes.unwrap_or(false),
         })
     };

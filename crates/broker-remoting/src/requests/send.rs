@@ -6,14 +6,15 @@ use minimq_broker::{
     Broker, Durability, EndTransaction, Leniency, Peer, SendBack, SendRequest, Sent, Session,
     TopicTemplate,
 };
-use minimq_model::{Message, Name, Properties, names::DEFAULT_REGION, properties, wall_clock};
+use minimq_model::{
+    Message, Name, Properties, ipv4, names::DEFAULT_REGION, properties, wall_clock,
+};
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{Command, Language, Refusal, Reply, record};
 
 use super::{Context, name, optional_name, position_of_message, unless_negative};
 use crate::failure::{Failure, Result};
 use crate::link::ClientLink;
-use crate::service::ipv4;
 
 const REPLY_TO_CLIENT: &str = "REPLY_TO_CLIENT";
 const PUSH_REPLY_TIME: &str = "PUSH_REPLY_TIME";

@@ -1,6 +1,6 @@
 //! Sharing queues out among the members of a group, for consumers that leave it to a broker.
 
-use minimq_model::{Name, Permission, TopicConfig, names};
+use minimq_model::{Name, TopicConfig, names};
 
 use crate::{Broker, Brokers, ConsumeMode};
 
@@ -79,10 +79,9 @@ impl Brokers {
 
     fn readable_queues(&self, topic: &Name) -> Vec<BrokerQueue> {
         let of_host = |(broker, config): (&Broker, TopicConfig)| {
-            let count =
-                if config.perm.allows(Permission::READ) { config.read_queue_nums } else { 0 };
             let broker = broker.name().clone();
-            (0..count).map(move |id| BrokerQueue { broker: broker.clone(), queue_id: Some(id) })
+            (0..config.readable_queues())
+                .map(move |id| BrokerQueue { broker: broker.clone(), queue_id: Some(id) })
         };
         self.route(topic).into_iter().flat_map(of_host).collect()
     }

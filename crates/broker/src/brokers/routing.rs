@@ -1,6 +1,6 @@
 //! Which broker and queue serve a topic, for the clients that leave that choice to the server.
 
-use minimq_model::{GroupConfig, Name, TopicConfig};
+use minimq_model::{GroupConfig, Name, TopicConfig, java_hash};
 
 use crate::{Broker, Brokers, Error, Result};
 
@@ -41,8 +41,7 @@ impl Brokers {
 /// of its Java hash code.
 pub fn queue_of_message_group(group: &str, count: u64) -> u64 {
     const MULTIPLIER: u64 = 2_862_933_555_777_941_757;
-    let hash_code = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
-    let mut random = i64::from(group.encode_utf16().fold(0, hash_code)) as u64;
+    let mut random = i64::from(java_hash(group)) as u64;
     let mut queue = 0;
     loop {
         random = random.wrapping_mul(MULTIPLIER).wrapping_add(1);

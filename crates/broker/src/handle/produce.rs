@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use minimq_model::{Name, properties as key, wall_clock};
+use minimq_model::{Name, properties as key};
 
 use super::{Broker, blocking, hold_reply_back};
 use crate::faults::Target;
@@ -31,11 +31,6 @@ impl Broker {
         self.complete(|guarded, now| {
             guarded.state.send_all(slice::from_mut(&mut request), now).remove(0)
         })
-    }
-
-    /// An id for a message that has none.
-    pub fn new_message_id(&self) -> String {
-        self.0.guarded.lock().state.generate_id(wall_clock())
     }
 
     pub async fn end_transaction(&self, end: EndTransaction) -> Result<()> {

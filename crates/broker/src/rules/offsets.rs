@@ -302,12 +302,7 @@ impl State {
         queues.map(|queue_id| Ok((queue_id, offset_in(queue_id)?))).collect()
     }
 
-    /// After a pull.
-    pub(crate) fn move_cursor(&mut self, queue: Reading, reader: Option<&Peer>, next: u64) {
-        self.set_cursor(queue, reader, next, true);
-    }
-
-    pub(crate) fn set_cursor(
+    pub(crate) fn move_cursor(
         &mut self,
         queue: Reading,
         reader: Option<&Peer>,

@@ -114,7 +114,7 @@ impl State {
             .collect();
         for &reading in &readings {
             let next = self.start_popping(reading, request.from_first, now);
-            self.set_cursor(reading, request.peer.as_deref(), next, false);
+            self.move_cursor(reading, request.peer.as_deref(), next, false);
             if request.dead_letter_exhausted {
                 self.dead_letter_exhausted(reading, request.ordered, now)?;
             }

@@ -126,7 +126,7 @@ impl State {
         let reading = Reading { group, topic, queue_id: *queue_id, client: client.as_ref() };
         pull.is_repeat = self.has_read(reading, request.peer.as_deref(), pull.offset);
         let pulled = self.read(reading, pull, &filter, now)?;
-        self.move_cursor(reading, request.peer.as_deref(), pulled.next_offset);
+        self.move_cursor(reading, request.peer.as_deref(), pulled.next_offset, true);
 
         let prompts = self.consumer_group(group).map_or(0, |group| group.prompts);
         let may_wait = may_wait && pull.held_since.is_none_or(|since| since == prompts);

@@ -288,7 +288,7 @@ impl State {
 
     /// An id in the shape of the Java client's. Admin tools read its 11th to 14th byte as the time
     /// since the start of the month and search from there, so those stay near zero.
-    pub(crate) fn generate_id(&mut self, now: Millis) -> String {
+    fn generate_id(&mut self, now: Millis) -> String {
         let mut broker = DefaultHasher::new();
         self.name.hash(&mut broker);
         format!("7F{:06X}{now:012X}0000{:08X}", broker.finish() & 0xFF_FFFF, self.next_turn())

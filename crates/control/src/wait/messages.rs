@@ -8,7 +8,7 @@ use minimq_model::{Millis, Name, Position, StoredMessage, names};
 use super::Watch;
 use crate::error::refusal;
 use crate::types::{Condition, Message};
-use crate::why::group_of;
+
 use crate::{Control, Result};
 
 const MAX_REPORTED: usize = 1_000;
@@ -117,7 +117,8 @@ impl Watch {
                 .then(|| state.log().walk(start..end, &covers, self.matcher.indexed()));
             let new = state.history.events().rev().take((recorded - seen_events) as usize);
             let is_needed = |event: &&Event| {
-                self.wait.condition == Condition::Consumed && group_of(event) == Some(&self.group)
+                self.wait.condition == Condition::Consumed
+                    && event.subject.group() == Some(&self.group)
             };
             let events: Vec<_> = new.filter(is_needed).cloned().collect();
             (records, events, end, recorded, state.broadcasts(&self.group))

@@ -1,6 +1,6 @@
 //! The evidence on one message: each record of it on any broker, with its events.
 
-use minimq_broker::{ActiveFault, Broker, Event, Happening, Pending, State, Subject};
+use minimq_broker::{Broker, Event, Faults, Happening, Pending, State};
 use minimq_model::{Message, Millis, Name, StoredMessage, names, properties as key, wall_clock};
 
 use crate::error::refusal;
@@ -15,7 +15,7 @@ pub(super) struct Case<'a> {
     pub topic: Name,
     /// Oldest first, and never empty.
     pub records: Vec<Record<'a>>,
-    pub faults: Vec<ActiveFault>,
+    pub faults: &'a Faults,
     pub now: Millis,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Case<'a> {
         if records.iter().any(|record| matches!(record.place, Place::Settled)) {
             records = read_records(control, id, topic)?;
         }
-        let (faults, now) = (control.brokers.faults().list(), wall_clock());
+        let (faults, now) = (control.brokers.faults(), wall_clock());
         let case = Self { id: id.into(), topic: topic.into(), records, faults, now };
         Ok(Some(case).filter(|case| !case.records.is_empty()))
     }
@@ -65,7 +65,9 @@ impl<'a> Case<'a> {
     pub fn groups(&self) -> impl Iterator<Item = Name> {
         let owners = self.records.iter().filter_map(|record| record.owner().map(Name::from));
         let sent = self.records.iter().filter(|record| record.owner().is_none());
-        owners.chain(sent.flat_map(|it| &it.events).filter_map(|event| group_of(event).cloned()))
+        owners.chain(
+            sent.flat_map(|it| &it.events).filter_map(|event| event.subject.group().cloned()),
+        )
     }
 }
 
@@ -82,7 +84,7 @@ impl<'a> Record<'a> {
         // The queue offset of a held record is a serial number, and names no place in a queue.
         let is_about_it = |event: &&Event| {
             event.subject.covers(&stored)
-                && group_of(event).is_some() == matches!(place, Place::Queued)
+                && event.subject.group().is_some() == matches!(place, Place::Queued)
         };
         let events = state.history.events().filter(is_about_it).cloned().collect();
         let has_all_events = state.history.is_complete_for(&stored);
@@ -99,18 +101,11 @@ impl<'a> Record<'a> {
     }
 
     pub fn events_of(&self, group: &Name) -> impl DoubleEndedIterator<Item = &Event> {
-        self.events.iter().filter(move |event| group_of(event) == Some(group))
+        self.events.iter().filter(move |event| event.subject.group() == Some(group))
     }
 
     pub fn last(&self, group: &Name, among: &[Happening]) -> Option<&Event> {
         self.events_of(group).rfind(|event| among.contains(&event.what))
-    }
-}
-
-pub(crate) fn group_of(event: &Event) -> Option<&Name> {
-    match &event.subject {
-        Subject::Queued { group, .. } => Some(group),
-        Subject::Held(_) => None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! What stands between a group and a message that it has yet to read.
 
-use minimq_broker::{Member, Operation, TopicQueue};
+use minimq_broker::{Member, TopicQueue};
 use minimq_model::{Name, Permission};
 
 use super::delivery::{Delivery, SAME_SUBSCRIPTIONS};
@@ -85,19 +85,9 @@ impl Delivery<'_> {
     }
 
     fn faulted(&self) -> Option<Verdict> {
-        let covers = |only: &Option<Name>, name: &Name| only.as_ref().is_none_or(|it| it == name);
-        let fault = self.case.faults.iter().find(|fault| {
-            fault.rule.on == Operation::Receive
-                && fault.rule.fault != minimq_broker::Fault::Duplicate
-                && covers(&fault.rule.group, self.group)
-                && covers(&fault.rule.topic, &self.message().topic)
-                && covers(&fault.rule.broker, &self.state.name)
-        })?;
-        let text = format!("Injected fault {} strikes the group's reads.", fault.id);
-        Some(
-            pending(Reason::Fault, text)
-                .with_fix(format!("Run `minimq fault clear {}`.", fault.id)),
-        )
+        let id = self.case.faults.hindering(&self.state.name, self.group, &self.message().topic)?;
+        let text = format!("Injected fault {id} strikes the group's reads.");
+        Some(pending(Reason::Fault, text).with_fix(format!("Run `minimq fault clear {id}`.")))
     }
 
     fn lock_holder(&self) -> Option<&Name> {

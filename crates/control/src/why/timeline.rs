@@ -3,7 +3,7 @@
 use minimq_broker::{Detail, Event, Happening};
 use minimq_model::properties as key;
 
-use super::case::{Case, Place, Record, group_of};
+use super::case::{Case, Place, Record};
 use crate::types::{Step, StepEvent};
 use crate::words::client;
 
@@ -33,7 +33,7 @@ fn stored(case: &Case, record: &Record) -> Option<Step> {
         events.any(|it| {
             it.what == what
                 && it.at == stored.stored_at
-                && group_of(it).map(|group| &**group) == record.owner()
+                && it.subject.group().map(|group| &**group) == record.owner()
         })
     };
     let (broker, queue, offset) = (record.broker.name(), stored.queue_id, stored.queue_offset);
@@ -90,7 +90,7 @@ fn happened(event: &Event) -> Step {
     Step {
         at: event.at,
         event: kind,
-        group: group_of(event).map(|group| group.to_string()),
+        group: event.subject.group().map(|group| group.to_string()),
         client: event.client.as_deref().map(String::from),
         text,
     }
