@@ -24,6 +24,8 @@ pub struct TopicChange {
     pub removed: Vec<Name>,
 }
 
+/// Boxed, or the writer's code would be in the binary once for each kind of change.
+type Plan<'a> = Box<dyn FnOnce(&State, &mut Edit) -> Result<()> + 'a>;
 type Observer = Box<dyn Fn(TopicChange) + Send>;
 
 pub(super) struct Writer {
@@ -69,15 +71,10 @@ impl Broker {
     /// Changes topics, groups or consume modes: all that `plan` stages, or nothing if it fails.
     /// On return the change is durable, visible and registered.
     pub fn edit(&self, plan: impl FnOnce(&State, &mut Edit) -> Result<()>) -> Result<()> {
-        self.edit_with(&mut self.0.writer.lock(), Deletion::Asked, plan)
+        self.edit_with(&mut self.0.writer.lock(), Deletion::Asked, Box::new(plan))
     }
 
-    fn edit_with(
-        &self,
-        writer: &mut Writer,
-        deletion: Deletion,
-        plan: impl FnOnce(&State, &mut Edit) -> Result<()>,
-    ) -> Result<()> {
+    fn edit_with(&self, writer: &mut Writer, deletion: Deletion, plan: Plan) -> Result<()> {
         let (change, mut topics) = self.inspect(|state| {
             let mut edit = state.metadata().edit(&state.settings, wall_clock());
             plan(state, &mut edit)?;
@@ -176,7 +173,7 @@ impl Broker {
         let mut writer = self.0.writer.lock();
         let mut settings = self.inspect(|state| state.settings.clone());
         let mut ignored = Vec::new();
-        self.edit_with(&mut writer, Deletion::Asked, |state, edit| {
+        let plan = |state: &State, edit: &mut Edit| {
             for (key, value) in updates {
                 if ACCESS_KEYS.contains(&key.as_str()) {
                     return Err(Forbidden::FixedSetting(key.clone()).into());
@@ -193,7 +190,8 @@ impl Broker {
                 edit.raise_topics_version();
             }
             Ok(())
-        })?;
+        };
+        self.edit_with(&mut writer, Deletion::Asked, Box::new(plan))?;
         // Settings decide which system topics there are, and what every route allows.
         let before = self.all_topics().updated;
         self.apply(|state, now| state.apply_settings(settings, now));
@@ -302,7 +300,7 @@ impl Broker {
         self.sync_before_dropping();
         self.apply(|state, _| state.purge(None))?;
         let plan = |state: &State, edit: &mut Edit| state.plan_reset(edit, topics, groups);
-        self.edit_with(&mut self.0.writer.lock(), Deletion::Reset, plan)?;
+        self.edit_with(&mut self.0.writer.lock(), Deletion::Reset, Box::new(plan))?;
         self.save_offsets()
     }
 
