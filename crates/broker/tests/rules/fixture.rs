@@ -76,9 +76,13 @@ impl Fixture {
 
     /// Everything in a topic's first queue.
     pub fn queued(&self, topic: &str) -> Vec<StoredMessage> {
+        self.in_queue(topic, 0)
+    }
+
+    pub fn in_queue(&self, topic: &str, id: u32) -> Vec<StoredMessage> {
         self.inspect(|state| {
             let log = state.log();
-            log.slots(topic, 0, 0).map(|slot| log.record(&slot).unwrap().load().unwrap()).collect()
+            log.slots(topic, id, 0).map(|slot| log.record(&slot).unwrap().load().unwrap()).collect()
         })
     }
 
