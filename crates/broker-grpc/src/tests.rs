@@ -270,3 +270,24 @@ async fn hostile_requests_are_refused_and_the_connection_lives_on() {
     }
     assert_eq!(client.receive().await[0].born_timestamp, Some(Time::from_millis(0)));
 }
+
+#[tokio::test]
+async fn a_panic_costs_one_call() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let answer = async |request: Request| {
+        assert!(!request.uri().path().ends_with("Faulty"), "a panic that this test asks for");
+        write_one(StatusResponse::ok())
+    };
+    let serve = move |it: Connection| async move {
+        transport::serve(it.stream, &it.account, answer).await;
+    };
+    tokio::spawn(async move { Acceptor::default().serve(listener, serve).await });
+    let client = Cluster { address, ..Cluster::start(&["a"]).await }.connect("client").await;
+
+    let faulty = hyper::Request::post("http://localhost/Faulty").body(Body::empty()).unwrap();
+    let response = client.sender.clone().send_request(faulty).await.unwrap();
+    let status = tonic::Status::from_header_map(response.headers()).unwrap();
+    assert!(status.message().contains("ran into a bug"), "{status}");
+    assert_eq!(client.code("Heartbeat", ()).await, Some(Code::Ok));
+}

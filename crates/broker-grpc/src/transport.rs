@@ -4,8 +4,10 @@ mod input;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
@@ -43,7 +45,10 @@ where
         let call = account.charge(CALL_OVERHEAD + size_of::<F>() + headers);
         let response = answer(request.map(|body| Input::new(body, account.charge(0))));
         async move {
-            let response = response.await;
+            let response = AssertUnwindSafe(response).catch_unwind().await.unwrap_or_else(|_| {
+                let cause = "the call ran into a bug in minimq; its log has the place";
+                tonic::Status::internal(cause).into_http()
+            });
             // The call counts for as long as its response lasts.
             let count = move |frame: Frame<_>| frame.map_data(|it| call.account().counted(it));
             Ok::<_, Infallible>(response.map(|body| body.map_frame(count)))
