@@ -144,7 +144,8 @@ impl Index {
                 Entry::DeleteTopic(topic) => self.delete(topic),
                 Entry::PurgeTopic(topic) => self.purge(topic),
                 Entry::PurgeAll => self.purge_all(position),
-                Entry::Trim(floor) => dropped = self.trim(log, floor),
+                // A floor above the log's end would hide the messages still to come.
+                Entry::Trim(floor) => dropped = self.trim(log, floor.min(position)),
                 Entry::Counters(counters) => self.counters = counters,
                 Entry::QueueEnd { topic, queue_id, origin, max } => {
                     let queues = &mut self.topic_mut(topic).queues;
