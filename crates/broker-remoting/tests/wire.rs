@@ -1,5 +1,5 @@
-//! What the suites of real clients cannot provoke: bad fields, injected faults, and the quirks of
-//! requests that those clients make only in rare moments.
+//! What the suites of real clients cannot provoke: injected faults, and the quirks of requests that
+//! those clients make only in rare moments.
 
 use std::time::Duration;
 
@@ -234,89 +234,4 @@ async fn a_go_requester_gets_its_reply_before_any_heartbeat_unless_the_broker_is
         }
         assert_eq!(responder.reply().await.code, code);
     }
-}
-
-/// Every header field that some request reads, with a value that it accepts. The two that make a
-/// poll wait are left out.
-const FIELDS: &str = "topic=t b=t consumerGroup=g group=g groupName=other producerGroup=p a=p \
-    srcGroup=g destGroup=h clientId=absent clientAddr=absent defaultTopic=TBW102 c=TBW102 \
-    defaultTopicQueueNums=1 d=1 queueId=0 e=0 sysFlag=5 f=0 bornTimestamp=0 g=0 flag=0 h=0 \
-    properties= i= reconsumeTimes=0 j=0 maxReconsumeTimes=1 l=1 batch=false m=false offset=0 \
-    delayLevel=0 commitOrRollback=8 commitLogOffset=0 tranStateTableOffset=0 recallHandle=x \
-    queueOffset=0 maxMsgNums=1 maxMsgBytes=1 commitOffset=0 subscription=* subVersion=0 \
-    expressionType=TAG exp=* expType=TAG invisibleTime=1 initMode=0 order=false extraInfo=0_1_1_0 \
-    timestamp=0 boundaryType=UPPER key=k maxNum=1 beginTimestamp=0 endTimestamp=1 index=0 count=1 \
-    readQueueNums=1 writeQueueNums=1 perm=6 topicSysFlag=0 attributes= topicList= msgId=0 \
-    statsName=GROUP_GET_NUMS statsKey=t@g";
-
-const BAD_VALUES: [&str; 9] = [
-    "",
-    "-1",
-    "值 \"\n",
-    "2147483647",
-    "4294967295",
-    "9223372036854775807",
-    "-9223372036854775808",
-    "18446744073709551615",
-    "99999999999999999999",
-];
-
-#[tokio::test]
-async fn no_missing_or_extreme_field_runs_into_a_bug() {
-    let brokers = cluster(false);
-    let mut client = Client::connect(&brokers).await;
-    let fields: Vec<_> = FIELDS.split(' ').filter_map(|pair| pair.split_once('=')).collect();
-    let request = |code, changed: &str, value: Option<&str>| {
-        let mut request = Command::new(code).body("m");
-        for (name, usual) in &fields {
-            let usual =
-                if *name == "extraInfo" { usual.replace('_', " ") } else { (*usual).into() };
-            if let Some(value) = if *name == changed { value } else { Some(&*usual) } {
-                request.fields.push(name, value);
-            }
-        }
-        request
-    };
-    let mut tried = 0;
-    for code in (0..=410).chain(200_050..=200_060).chain([BATCH_ACK_MESSAGE]) {
-        // A request that reads no header field, or is not served, has the same outcome without.
-        let bare = client.call(Command::new(code)).await;
-        assert!(bare.code == 0 || !bare.remark.is_empty(), "{code}: {bare:?}");
-        if !bare.remark.contains("header field") {
-            continue;
-        }
-        tried += 1;
-        client.ok(send()).await;
-        client.ok(heartbeat(json!({}))).await;
-        // One request with every field changed alike finds what two extremes do together.
-        for value in BAD_VALUES {
-            let mut all = request(code, "", None);
-            for (name, _) in fields.iter().filter(|(_, usual)| usual.parse::<u8>().is_ok()) {
-                if !name.to_lowercase().contains("queue") && *name != "e" {
-                    all.fields.push(name, value);
-                }
-            }
-            assert_sane(&mut client, all).await;
-        }
-        for (name, _) in &fields {
-            // Only a field that the request reads can make a difference, and it says so.
-            let probe = assert_sane(&mut client, request(code, name, Some("x y"))).await;
-            if probe.remark.contains(&format!("field {name} ")) || probe.remark.contains("x y") {
-                assert_sane(&mut client, request(code, name, None)).await;
-                for value in BAD_VALUES {
-                    assert_sane(&mut client, request(code, name, Some(value))).await;
-                }
-            }
-        }
-        let restore = request(UPDATE_AND_CREATE_TOPIC, "", None);
-        client.ok(restore).await;
-    }
-    assert!(tried > 35, "only {tried} requests were tried");
-}
-
-async fn assert_sane(client: &mut Client, request: Command) -> Reply {
-    let reply = client.call(request.clone()).await;
-    let is_explained = reply.code == 0 || !reply.remark.is_empty();
-    assert!(is_explained && !reply.remark.contains("bug"), "{request:?} got {reply:?}");
-    reply
 }

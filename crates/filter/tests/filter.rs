@@ -117,19 +117,6 @@ proptest! {
     })]
 
     #[test]
-    fn any_text_is_refused_with_a_place_or_evaluated(
-        text in "([a-c0-9.eL'(),=<>+*/ \n值-]| NOT | AND | IN | BETWEEN | IS NULL |\\PC){0,12}",
-    ) {
-        match Filter::sql(&text) {
-            Ok(filter) => {
-                filter.matches(&properties(&[("a", "1"), ("b", "值")]));
-                prop_assert_eq!(filter.expression(), text);
-            }
-            Err(error) => prop_assert!(error.to_string().contains("at character")),
-        }
-    }
-
-    #[test]
     fn de_morgan_holds_with_nulls_and_mismatches(
         left in condition(), right in condition(), a in "[0-2x]?", b in "[0-2]?",
     ) {

@@ -1,4 +1,4 @@
-//! Frames, the JSON dialect and records: what clients write, and whatever else may arrive.
+//! Frames, the JSON dialect and records: what clients write. `crates/fuzz` tries the rest.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
@@ -134,21 +134,6 @@ fn lengths_in_a_record_never_turn_negative() {
     assert!(bytes.ends_with(b"\0\x04k\x01v\x02"));
 }
 
-/// Replaces some bytes, and cuts the end off at times.
-fn damage() -> impl Strategy<Value = (Vec<(usize, u8)>, usize)> {
-    let byte = prop_oneof![any::<u8>(), proptest::sample::select(&b"{}[]\":,\\\0\xff"[..])];
-    (vec((0..10_000usize, byte), 1..4), 0..600usize)
-}
-
-fn damaged(mut bytes: Vec<u8>, (changes, len): &(Vec<(usize, u8)>, usize)) -> Vec<u8> {
-    for (at, byte) in changes {
-        let at = at % bytes.len();
-        bytes[at] = *byte;
-    }
-    bytes.truncate(*len);
-    bytes
-}
-
 fn queues() -> impl Strategy<Value = BareKeys<Queue, BareKeys<i64, String>>> {
     let text = r#"[a"\\{}\[\]:, 值\x01]{0,6}"#;
     let queue = (text, any::<i32>()).prop_map(|(topic, id)| Queue { topic, id });
@@ -194,42 +179,16 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_header_is_read_or_refused(damage in damage()) {
-        let json = br#"{"code":1,"language":"GO","extFields":{"a":"\u0001","b":2.5,"c":null}}"#;
-        let binary = binary_header(&[("a".into(), "值".into()), ("b".into(), String::new())]);
-        for (kind, header) in [(0, json.to_vec()), (1, binary)] {
-            let outcome = decode(&framed(kind, &damaged(header, &damage), b"x"));
-            prop_assert!(outcome.map_or(true, |command| command.unwrap().body == "x"));
-        }
-    }
-
-    #[test]
     fn the_dialect_reads_back(table in queues()) {
         prop_assert_eq!(json::from_slice(&json::to_vec(&table)).ok(), Some(table));
     }
 
     #[test]
-    fn damaged_json_means_what_it_means_in_the_standard(table in queues(), damage in damage()) {
-        let dialect = json::to_vec(&table);
-        let standard = json::to_vec(&json::from_slice::<Value>(&dialect).unwrap());
-        for bytes in [damaged(dialect, &damage), damaged(standard, &damage)] {
-            let ours = json::from_slice::<Value>(&bytes).ok();
-            if let Ok(value) = serde_json::from_slice(&bytes) {
-                prop_assert_eq!(ours, Some(value));
-            }
-        }
-    }
-
-    #[test]
-    fn a_batch_gives_its_messages(items in vec(any::<(i32, Vec<u8>)>(), 1..5), damage in damage()) {
+    fn a_batch_gives_its_messages(items in vec(any::<(i32, Vec<u8>)>(), 1..5)) {
         let batch = batch_of(&items);
         let decoded = record::decode_batch(&Bytes::from(batch.clone())).unwrap();
         prop_assert!(decoded.iter().all(|item| item.properties.get("TAGS") == Some("a")));
         prop_assert!(decoded.iter().map(|item| (item.flag, item.body.to_vec())).eq(items));
         prop_assert!(record::decode_batch(&batch[..batch.len() - 1].to_vec().into()).is_err());
-
-        let batch = Bytes::from(damaged(batch, &damage));
-        let decoded = record::decode_batch(&batch).unwrap_or_default();
-        prop_assert!(decoded.iter().map(|item| 22 + item.body.len()).sum::<usize>() <= batch.len());
     }
 }
