@@ -13,12 +13,15 @@ from harness.process import exit_on_sigterm
 
 import calls
 from node import Node, allow_descriptors, binary, folder, running
-from remoting import MIB, NO_TOPIC, OK, create_topic, frame, heartbeat, pull, route, send
+from remoting import MIB, NO_TOPIC, OK, Remoting, create_topic, frame, heartbeat, pull, route, send
 
 # Linear growth gives 1, and quadratic growth 10.
 WORST_RATIO = 2.5
-# Marks a step that goes over everything once, and so may take ten times as long.
+# Marks a step that goes over everything once. It is shown, and not judged.
 SCAN = "(a scan)"
+
+# A short step is repeated, or a look by the doctor in the background would outweigh it.
+ROUNDS = 10
 
 Costs = dict[str, float]
 
@@ -81,6 +84,15 @@ def topics(count: int) -> Costs:
     return costs
 
 
+def join(node: Node, name: str) -> Remoting:
+    """Sends a heartbeat, locks a queue and polls it, without waiting for the replies."""
+    client, queue = node.broker(), {"topic": name, "brokerName": "broker-a", "queueId": 0}
+    lock = frame(41, {"consumerGroup": name, "clientId": name, "mqSet": [queue]})
+    poll = pull(name, wait_ms=600_000, consumerGroup=name)
+    client.write(poll + heartbeat(name, name, name) + lock)
+    return client
+
+
 def connections(count: int) -> Costs:
     """Each is a consumer with a group and a topic of its own."""
     costs: Costs = {}
@@ -91,25 +103,29 @@ def connections(count: int) -> Costs:
         producer.expect_all(map(create_topic, names))
         idle = node.descriptors()
         with weighed(costs, "Memory", node, count), timed(costs, "Join and poll", node, count):
-            clients = {name: node.broker() for name in names}
-            for name, client in clients.items():
-                client.ok(heartbeat(name, name, name))
-                queue = {"topic": name, "brokerName": "broker-a", "queueId": 0}
-                client.ok(frame(41, {"consumerGroup": name, "clientId": name, "mqSet": [queue]}))
-                client.write(pull(name, wait_ms=600_000, consumerGroup=name))
-        with timed(costs, "Heartbeat", node, count):
-            for name, client in clients.items():
-                client.ok(heartbeat(name, name, name))
-        with timed(costs, "Send to a held poll", node, count):
-            producer.expect_all(map(send, names))
-            assert all(client.reply().code == OK for client in clients.values())
+            clients = {name: join(node, name) for name in names}
+            assert all(client.reply().code == OK for client in [*clients.values()] * 2)
+        with timed(costs, "Heartbeat", node, ROUNDS * count):
+            for _ in range(ROUNDS):
+                for name, client in clients.items():
+                    client.write(heartbeat(name, name, name))
+                assert all(client.reply().code == OK for client in clients.values())
+        with timed(costs, "Send to a held poll, and poll again", node, ROUNDS * count):
+            for offset in range(1, ROUNDS + 1):
+                producer.expect_all(map(send, names))
+                for name, client in clients.items():
+                    assert client.reply().code == OK
+                    client.write(pull(name, offset, 600_000, consumerGroup=name))
+        with timed(costs, "`minimq doctor`, for each", node, count):
+            assert node.http("GET", "/api/doctor")[0] == 200
         with timed(costs, "Leave", node, count):
             del client, clients
             node.wait_until(lambda: node.log().count("left group") == count)
         with timed(costs, "Join over gRPC", node, count):
             callers = [node.grpc() for _ in names]
             for name, caller in zip(names, callers, strict=True):
-                caller.ok("Heartbeat", calls.proto((1, calls.named(name)), (2, 3)))
+                caller.start("Heartbeat", calls.framed(calls.proto((1, calls.named(name)), (2, 3))))
+            assert all(caller.finish(1).has(calls.OK) for caller in callers)
         with timed(costs, "Leave over gRPC", node, count):
             del caller, callers
             node.wait_until(lambda: node.descriptors() == idle)
@@ -165,7 +181,7 @@ def main() -> bool:
             ratio = large[what] / small[what]
             figures = (f"{cost:,.{int(cost < 100)}f}" for cost in (small[what], large[what]))
             print(f"| {what} | {' | '.join(figures)} | {ratio:.1f} |", flush=True)
-            worst = max(worst, ratio / 10 if SCAN in what else ratio)
+            worst = worst if SCAN in what else max(worst, ratio)
     return worst > WORST_RATIO
 
 

@@ -34,7 +34,8 @@ impl State {
 
     /// The clients that have read a topic for a group. They need not be members of it.
     pub fn readers(&self, group: &str, topic: &str) -> impl Iterator<Item = &Session> {
-        self.sessions().filter(move |it| it.reads.get(group).is_some_and(|it| it.contains(topic)))
+        self.sessions_of(group)
+            .filter(move |it| it.reads.get(group).is_some_and(|it| it.contains(topic)))
     }
 
     pub fn broadcasts(&self, group: &str) -> bool {

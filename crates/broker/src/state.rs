@@ -12,7 +12,7 @@ use minimq_store::Store;
 use crate::clock::Clock;
 use crate::leniency::LeniencyLog;
 use crate::rules::chores::Chores;
-use crate::rules::clients::{ConsumerGroup, Session};
+use crate::rules::clients::{ConsumerGroup, Session, Ties};
 use crate::rules::offsets::Cursor;
 use crate::rules::ordering::{Lock, TopicQueue};
 use crate::rules::transaction::OpenTransaction;
@@ -55,9 +55,7 @@ pub(crate) struct Live {
     pub groups: BTreeMap<Name, ConsumerGroup>,
     /// By group.
     pub locks: BTreeMap<Name, BTreeMap<TopicQueue, Lock>>,
-    /// Where each client may have a membership, a lock or a cursor, so that it costs no look at
-    /// every group when it goes.
-    pub groups_of_peers: BTreeMap<PeerId, BTreeSet<Name>>,
+    pub ties: Ties,
     /// By group, topic and queue.
     pub cursors: BTreeMap<(Name, Name, u32), Cursor>,
     /// A client may still answer for a message below this that was purged.

@@ -83,6 +83,34 @@ pub struct Member {
     pub subscriptions: Vec<Subscription>,
 }
 
+/// The groups that each client has joined, read for or locked for since it connected, so that
+/// neither a client nor a group costs a look at all the others.
+#[derive(Default)]
+pub(crate) struct Ties {
+    by_peer: BTreeMap<PeerId, BTreeSet<Name>>,
+    by_group: BTreeMap<Name, BTreeSet<PeerId>>,
+}
+
+impl Ties {
+    pub fn add(&mut self, peer: PeerId, group: &Name) {
+        self.by_peer.entry(peer).or_default().insert(group.clone());
+        self.by_group.entry(group.clone()).or_default().insert(peer);
+    }
+
+    fn take(&mut self, peer: PeerId) -> BTreeSet<Name> {
+        let groups = self.by_peer.remove(&peer).unwrap_or_default();
+        for group in &groups {
+            if let Entry::Occupied(mut peers) = self.by_group.entry(group.clone()) {
+                peers.get_mut().remove(&peer);
+                if peers.get().is_empty() {
+                    peers.remove();
+                }
+            }
+        }
+        groups
+    }
+}
+
 impl State {
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
         self.live.sessions.values()
@@ -90,6 +118,12 @@ impl State {
 
     pub fn session(&self, peer: PeerId) -> Option<&Session> {
         self.live.sessions.get(&peer)
+    }
+
+    /// Those that have had anything to do with the group.
+    pub(crate) fn sessions_of(&self, group: &str) -> impl Iterator<Item = &Session> {
+        let peers = self.live.ties.by_group.get(group).into_iter().flatten();
+        peers.filter_map(|peer| self.session(*peer))
     }
 
     pub fn producers(&self, group: &str) -> impl Iterator<Item = &Session> {
@@ -151,7 +185,7 @@ impl State {
         let mut changed = !group.members.contains_key(&peer.id);
         if changed {
             tracing::info!("{}: consumer {client_id:?} joined group {name}", self.name);
-            self.live.groups_of_peers.entry(peer.id).or_default().insert(name.clone());
+            self.live.ties.add(peer.id, name);
         }
         let new = || Member {
             peer: peer.clone(),
@@ -198,7 +232,7 @@ impl State {
         let client = session.client_id.clone();
         if is_new {
             self.effects.novelty = true;
-            self.live.groups_of_peers.entry(peer.id).or_default().insert(group.clone());
+            self.live.ties.add(peer.id, group);
         }
         client
     }
@@ -239,7 +273,7 @@ impl State {
 
     pub(crate) fn disconnect(&mut self, peer: PeerId, now: Millis) {
         self.live.sessions.remove(&peer);
-        for group in self.live.groups_of_peers.remove(&peer).unwrap_or_default() {
+        for group in self.live.ties.take(peer) {
             self.release_locks(&group, peer, now);
             self.drop_cursors(&group, peer);
             self.leave(peer, &group, now);

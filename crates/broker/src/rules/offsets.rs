@@ -57,7 +57,7 @@ impl State {
         let stored = self.stored.meta.offsets.of_group(group).map(|(topic, ..)| topic);
         let subscribed =
             self.consumer_group(group).into_iter().flat_map(|group| group.subscriptions.keys());
-        let read = self.sessions().filter_map(|session| session.reads.get(group)).flatten();
+        let read = self.sessions_of(group).filter_map(|session| session.reads.get(group)).flatten();
         stored.chain(subscribed).chain(read).cloned().collect()
     }
 

@@ -45,7 +45,7 @@ impl State {
         if let Some(online) = self.live.groups.get_mut(group) {
             online.has_locked = true;
         }
-        self.live.groups_of_peers.entry(peer).or_default().insert(group.clone());
+        self.live.ties.add(peer, group);
         let locks = self.live.locks.entry(group.clone()).or_default();
         queues.retain(|queue| match locks.get_mut(queue) {
             Some(lock) if lock.client != *client && lock.until > now => {
