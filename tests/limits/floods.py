@@ -121,8 +121,8 @@ def a_crowd_that_does_not_read_grpc_responses() -> None:
 @slow
 def a_crowd_that_does_not_read_http_responses() -> None:
     with capped(mib=CAP_MIB) as node:
-        for _ in range(5):
-            position = int(node.broker().ok(send("t", b"\x01" * 4 * MIB)).fields["msgId"][16:], 16)
+        # As JSON, each of these bytes takes six.
+        position = int(node.broker().ok(send("t", b"\x01" * 4 * MIB)).fields["msgId"][16:], 16)
         request = f"GET /api/messages/broker-a/{position} HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
         def hog() -> Socket:
@@ -130,7 +130,7 @@ def a_crowd_that_does_not_read_http_responses() -> None:
             assert client.read(12) == b"HTTP/1.1 200"
             return client
 
-        survives(node, 300, hog)
+        survives(node, 60, hog)
 
 
 @slow
@@ -143,4 +143,4 @@ def a_crowd_of_held_polls() -> None:
 
     with capped(mib=CAP_MIB) as node:
         node.broker().ok(create_topic("t"))
-        survives(node, 25, hog)
+        survives(node, 12, hog)

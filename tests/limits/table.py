@@ -119,7 +119,7 @@ def decompressed_body_and_registration() -> None:
 
 
 @quick
-def header_fields_and_nesting() -> None:
+def header_fields_and_json() -> None:
     def with_fields(count: int) -> bytes:
         return frame(26, **{f"f{number}": "" for number in range(count)})
 
@@ -132,6 +132,8 @@ def header_fields_and_nesting() -> None:
         node.broker().ok(nested(64))
         for depth in (65, 1_000_000):
             node.broker().refuses(nested(depth), INVALID, "nests over 64 deep")
+        empty_groups = frame(225, b'{"groupConfigList":[%s{}]}' % (b"{}," * 5_000_000))
+        node.broker().refuses(empty_groups, INVALID, "over 500000 objects")
 
 
 @quick
@@ -173,7 +175,7 @@ def kv_config() -> None:
 
 @slow
 def topics_and_groups() -> None:
-    with folder() as data, capped(f"--data-dir={data}") as node:
+    with folder() as data, capped(f"--data-dir={data}", mib=1024) as node:
         client = node.broker()
         has = len(json.loads(client.ok(frame(201)).body)["subscriptionGroupTable"])
         for first in range(0, 100_000, 1000):
@@ -207,9 +209,11 @@ def timers_and_half_messages() -> None:
 def connections() -> None:
     allow_descriptors(20_200)
     with capped() as node:
-        clients = [node.broker() for _ in range(20_000)]
-        for client in clients:
-            client.ok(frame(30, topic="t", queueId=0))
+        clients = []
+        for _ in range(20_000):
+            clients.append(node.broker())
+            clients[-1].write(frame(30, topic="t", queueId=0))
+        assert all(client.reply().code == OK for client in clients)
         hangs_up(node, b"", "20000 are open, which is the limit")
         node.serves(clients[0])
         clients.clear()

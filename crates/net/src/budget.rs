@@ -102,10 +102,15 @@ impl Account {
     pub fn counted(&self, bytes: Bytes) -> Bytes {
         /// Not worth an allocation: a connection has few writes under way for each request.
         const SMALL: usize = 4096;
-        match bytes.len() {
-            ..SMALL => bytes,
-            len => Bytes::from_owner(Counted { bytes, _charge: self.charge(len) }),
+        if bytes.len() < SMALL {
+            return bytes;
         }
+        // A buffer that grew by doubling takes up to twice its length.
+        let (room, bytes) = match bytes.try_into_mut() {
+            Ok(own) => (own.capacity(), own.freeze()),
+            Err(shared) => (shared.len(), shared),
+        };
+        Bytes::from_owner(Counted { bytes, _charge: self.charge(room) })
     }
 
     /// Does `work` for this connection, but none while the budget is overdrawn: closed connections

@@ -14,6 +14,8 @@ pub use serde_json::Error;
 use crate::reader::text;
 
 const MAX_NESTING: usize = 64;
+/// More than a frame of real content has. A frame of `{}`s would decode to a hundred times its size.
+const MAX_OBJECTS: usize = 500_000;
 
 /// Reads the dialect, and standard JSON too.
 pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
@@ -91,6 +93,7 @@ fn quote_keys(input: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
     let mut output = Vec::new();
     let mut copied = 0;
     let mut open_brackets = Vec::new();
+    let mut objects = 0;
     let mut expects_key = false;
     // Where the bare key being read starts, and how many brackets were open there.
     let mut bare_key = None;
@@ -98,6 +101,10 @@ fn quote_keys(input: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
     for (at, byte) in structure(input) {
         if expects_key && bare_key.is_none() && !matches!(byte, b'"' | b'}') {
             bare_key = Some((at, open_brackets.len()));
+        }
+        objects += usize::from(byte == b'{');
+        if objects > MAX_OBJECTS {
+            return Err(de::Error::custom(format!("it has over {MAX_OBJECTS} objects")));
         }
         match (byte, bare_key) {
             (b'{' | b'[', _) if open_brackets.len() == MAX_NESTING => {

@@ -13,8 +13,8 @@ use crate::{Command, Reply};
 const MAX_HELD_REQUESTS: usize = 50_000;
 /// What the held requests of one connection may have brought with them.
 const MAX_HELD_BYTES: usize = 64 * 1024 * 1024;
-/// What a handler keeps while it waits, roughly.
-const HANDLER_BYTES: usize = 2048;
+/// What a handler keeps while it waits, as measured for a pull.
+const HANDLER_BYTES: usize = 3 * 1024;
 
 pub struct Held<F> {
     requests: FuturesUnordered<Request<F>>,
