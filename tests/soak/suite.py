@@ -34,7 +34,7 @@ SECONDS_BETWEEN_JVM_KILLS = 120
 SECONDS_WITH_ONE_JVM = 20
 PATIENCE_SECONDS = 150
 # Less leaves the history and the statistics no time to fill.
-MINUTES_TO_LEVEL_OFF = 10
+MINUTES_TO_LEVEL_OFF = 15
 SET_CONSUME_MODE = 401
 SETTINGS = {
     "messageDelayLevel": " ".join(["1s"] * 18),
