@@ -18,7 +18,7 @@ class Entry:
     """When it was handed to its sender, or else the end of its delay."""
     groups: Collection[str]
     """Those that must get it: none, after a rollback."""
-    is_acknowledged: bool = False
+    acknowledged_at: float | None = None
     arrivals: dict[str, float] = field(default_factory=dict)
     """When each group first got it."""
 
@@ -41,13 +41,13 @@ class Ledger:
         return number, body
 
     def acknowledge(self, number: int) -> None:
-        self.entries[number].is_acknowledged = True
+        self.entries[number].acknowledged_at = time.time()
         self._settle(number)
 
     def write_off(self, senders: Collection[str]) -> None:
         """What a killed sender had not been told of may arrive or not."""
         for number, entry in list(self._open.items()):
-            if entry.sender in senders and not entry.is_acknowledged:
+            if entry.sender in senders and not entry.acknowledged_at:
                 del self._open[number]
 
     def arrive(self, number: int, group: str, checksum: int, at: float) -> None:
@@ -65,7 +65,7 @@ class Ledger:
 
     def _settle(self, number: int) -> None:
         entry = self.entries[number]
-        if entry.is_acknowledged and len(entry.arrivals) == len(entry.groups):
+        if entry.acknowledged_at and len(entry.arrivals) == len(entry.groups):
             self._open.pop(number, None)
 
     def is_settled(self) -> bool:
@@ -84,11 +84,12 @@ class Ledger:
         )
 
     def slowest(self) -> dict[str, float]:
-        """For each group, the most seconds from a message's due time to its arrival."""
+        """For each group, the most seconds that an acknowledged, due message took to arrive."""
         seconds: dict[str, float] = {}
         for entry in self.entries:
             for group, at in entry.arrivals.items():
-                seconds[group] = max(at - entry.due, seconds.get(group, 0))
+                since = max(entry.due, entry.acknowledged_at or at)
+                seconds[group] = max(at - since, seconds.get(group, 0))
         return dict(sorted(seconds.items()))
 
     def check_order(self) -> None:

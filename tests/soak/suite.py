@@ -222,10 +222,11 @@ class Soak:
 
     def report(self, seconds: float) -> None:
         entries, counts = self.ledger.entries, self.crowd.counts
+        acknowledged = [entry for entry in entries if entry.acknowledged_at]
         slowest = (f"{group} {wait:.0f} s" for group, wait in self.ledger.slowest().items())
         print(f"""\
-Messages: {sum(entry.is_acknowledged for entry in entries):,} acknowledged in {seconds:.0f} s, \
-of which {sum(entry.is_acknowledged and not entry.groups for entry in entries):,} rolled back
+Messages: {len(acknowledged):,} acknowledged in {seconds:.0f} s, \
+of which {sum(not entry.groups for entry in acknowledged):,} rolled back
 Deliveries: {sum(len(entry.arrivals) for entry in entries):,}, none missing, \
 and {self.ledger.repeats:,} repeats
 Slowest delivery: {", ".join(slowest)}
