@@ -23,12 +23,13 @@ def measure(bench: Bench) -> Iterator[Row]:
         mini_grpc = _grpc(server)
     with bench.minimq(bench.folder()) as server:
         tailed = _sends_beside_stalled_tails(server)
+    floor = _floor()
 
     def both(key: str) -> tuple[float, float]:
         return mini[key], real[key]
 
     yield Row("Sends", "/s", *both("sends"), times=3.5, plotted=True)
-    yield Row("The same, beside the floor", "/s", mini["sends"], _floor(), times=0.8)
+    yield Row("The same, beside the floor", "/s", mini["sends"], floor["sends"], times=0.8)
     yield Row("Sends with 8 stalled tails, beside none", "/s", tailed, mini["sends"])
     yield Row("Server CPU per send", "µs", *both("cpu_us"), times=8, plotted=True)
     share = 100 * load("library")["statistics_us"] / mini["cpu_us"]
@@ -38,12 +39,17 @@ def measure(bench: Bench) -> Iterator[Row]:
         "Send to a waiting consumer, median", "µs", *both("median_us"), times=10, plotted=True
     )
     yield Row("The same, 99th percentile", "µs", *both("p99_us"), times=10, plotted=True)
+    yield Row("The median, beside the floor's reply", "µs", mini["median_us"], floor["median_us"])
+    yield Row("The 99th percentile, beside the floor's", "µs", mini["p99_us"], floor["p99_us"])
     yield Row("gRPC send, receive and ack", "/s", mini_grpc, real_grpc, times=3, plotted=True)
 
 
 def _remoting(server: Running) -> dict[str, float]:
     """The median of each figure over some rounds, after two rounds to warm up."""
-    rounds = [_round(server, f"load-{number}") for number in range(2 + ROUNDS)][2:]
+    return _medians([_round(server, f"load-{number}") for number in range(2 + ROUNDS)][2:])
+
+
+def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:
     return {key: median(figures[key] for figures in rounds) for key in rounds[0]}
 
 
@@ -71,11 +77,13 @@ def _send_rate(broker: str) -> float:
     return float(median(load("send", broker, "load", SENDS)["per_second"] for _ in range(ROUNDS)))
 
 
-def _floor() -> float:
+def _floor() -> dict[str, float]:
     with subprocess.Popen([LOAD, "floor"], stdout=subprocess.PIPE) as floor:
         try:
             assert floor.stdout is not None
-            return _send_rate(json.loads(floor.stdout.readline())["address"])
+            address = json.loads(floor.stdout.readline())["address"]
+            trips = _medians([load("round-trip", address, 1500) for _ in range(ROUNDS)])
+            return {"sends": _send_rate(address), **trips}
         finally:
             floor.kill()
 
