@@ -113,11 +113,6 @@ impl History {
         self.recorded
     }
 
-    /// Whether old events may have made room for new ones.
-    pub fn is_full(&self) -> bool {
-        self.events.len() == CAPACITY
-    }
-
     pub(crate) fn record(
         &mut self,
         at: Millis,

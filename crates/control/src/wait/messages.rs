@@ -8,7 +8,6 @@ use minimq_model::{Millis, Name, Position, StoredMessage, names};
 use super::Watch;
 use crate::error::refusal;
 use crate::types::{Condition, Message};
-
 use crate::{Control, Result};
 
 const MAX_REPORTED: usize = 1_000;
@@ -50,6 +49,8 @@ enum Stage {
     Delivered,
     /// The group's offset has passed it since it was delivered.
     Committed,
+    /// It is older than the history, and the group's offset is past it.
+    Presumed,
     Acknowledged,
 }
 
@@ -85,7 +86,9 @@ impl Tracker {
         let failed =
             |copy: &Attempt| *copy > candidate.attempt && copy.retries > candidate.attempt.retries;
         match candidate.stage {
-            Stage::Committed => !self.failures.get(&candidate.id).is_some_and(failed),
+            Stage::Committed | Stage::Presumed => {
+                !self.failures.get(&candidate.id).is_some_and(failed)
+            }
             stage => stage == Stage::Acknowledged,
         }
     }
@@ -185,11 +188,11 @@ impl Seen {
                 (Stage::Acknowledged, _) => Stage::Acknowledged,
                 // A broadcast consumer never tells the broker that it is done.
                 (_, Happening::Delivered) if broadcasts => Stage::Acknowledged,
-                (Stage::Waiting, Happening::Delivered) => Stage::Delivered,
+                (Stage::Waiting | Stage::Presumed, Happening::Delivered) => Stage::Delivered,
                 (Stage::Delivered, Happening::Committed) => Stage::Committed,
                 (Stage::Delivered, Happening::Acknowledged) => Stage::Acknowledged,
                 (_, Happening::Retried | Happening::DeadLettered | Happening::FilteredOut)
-                | (Stage::Delivered, Happening::Skipped) => Stage::Waiting,
+                | (Stage::Delivered | Stage::Presumed, Happening::Skipped) => Stage::Waiting,
                 (stage, _) => stage,
             };
         }
@@ -200,14 +203,13 @@ impl Seen {
 /// group's offset and filter are all that is left to go by.
 fn first_stage(state: &State, group: &str, stored: &StoredMessage) -> Option<Stage> {
     let topic = &stored.message.topic;
-    let is_forgotten = state.history.is_full()
-        && state.history.events().next().is_some_and(|oldest| stored.stored_at <= oldest.at);
+    let is_forgotten = !state.history.is_complete_for(stored);
     let is_passed = || {
         let progress = state.progress_at(group, stored);
         let filter = state.subscription(group, topic).map(|subscription| &subscription.filter);
         progress.is_some_and(|progress| progress.committed() > stored.queue_offset)
             && filter.is_none_or(|filter| filter.matches(&stored.message.properties))
     };
-    let stage = if is_forgotten && is_passed() { Stage::Committed } else { Stage::Waiting };
+    let stage = if is_forgotten && is_passed() { Stage::Presumed } else { Stage::Waiting };
     state.is_queued(stored).then_some(stage)
 }

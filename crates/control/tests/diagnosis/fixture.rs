@@ -1,4 +1,5 @@
 use std::ops::Deref;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +36,14 @@ impl Shop {
     }
 
     pub fn with(brokers: usize, settings: &[(&str, &str)]) -> Self {
+        Self::open(brokers, settings, None)
+    }
+
+    pub fn in_dir(dir: &Path) -> Self {
+        Self::open(1, &[], Some(dir))
+    }
+
+    fn open(brokers: usize, settings: &[(&str, &str)], dir: Option<&Path>) -> Self {
         let faults = Faults::default();
         let open = |name: &&str| {
             Broker::open(BrokerOptions {
@@ -44,6 +53,7 @@ impl Shop {
                     .map(|(key, it)| (key.to_string(), it.to_string()))
                     .collect(),
                 faults: faults.clone(),
+                dir: dir.map(Path::to_owned),
                 ..BrokerOptions::default()
             })
         };

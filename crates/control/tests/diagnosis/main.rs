@@ -3,4 +3,5 @@
 mod doctor;
 mod fixture;
 mod traffic;
+mod wait;
 mod why;

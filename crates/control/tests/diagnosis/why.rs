@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use minimq_broker::{EndTransaction, Filter, Invisibility, Protocol};
+use minimq_broker::{EndTransaction, Filter, Happening, Invisibility, Protocol, State};
 use minimq_control::types::{
     ErrorKind, Fault, FaultKind, Group, NewMessage, Operation, Outlook, Reason, Resend,
     ResetOffsets, ResetTo, StepEvent, Topic, Wait, Why,
@@ -186,10 +186,11 @@ async fn an_offset_beyond_the_history_is_no_proof() {
     consumer.pull("orders", 0, 1).await;
     consumer.commit("orders", 1).await;
     shop.expect(Reason::Committed, &[r#"client "c""#, "offset has passed it"]);
-    while !consumer.broker.inspect(|state| state.history.is_full()) {
+    let has_commit =
+        |state: &State| state.history.events().any(|it| it.what == Happening::Committed);
+    while consumer.broker.inspect(has_commit) {
         consumer.pull("orders", 1, 1).await;
     }
-    consumer.pull("orders", 1, 1).await;
     shop.expect(Reason::Unknown, &["no proof"]);
 }
 
