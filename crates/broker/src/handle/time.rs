@@ -1,8 +1,10 @@
 //! The one sleeper, the clock, and stopping and starting.
 
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use minimq_model::{Millis, wall_clock};
 use tokio::sync::watch;
 
@@ -12,10 +14,20 @@ use crate::state::Wake;
 
 /// The runtime's timers stand still while a laptop sleeps, and the wall clock does not.
 const MAX_SLEEP_WITH_TIMERS: Millis = 10_000;
+/// Keeps a bug that strikes every time from filling the log.
+const PAUSE_AFTER_PANIC: Duration = Duration::from_millis(500);
 
 impl Broker {
     /// Fires timers and does the chores, for as long as it is polled.
     pub async fn run(&self) -> Infallible {
+        loop {
+            let Err(_) = AssertUnwindSafe(self.keep_time()).catch_unwind().await;
+            tracing::error!("{}: a timer ran into a bug in minimq; the others go on", self.name());
+            tokio::time::sleep(PAUSE_AFTER_PANIC).await;
+        }
+    }
+
+    async fn keep_time(&self) -> Infallible {
         let mut saving_fails = false;
         loop {
             if self.inspect(|state| state.chores.retention.is_some_and(|at| at <= wall_clock())) {

@@ -1,3 +1,7 @@
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
 use crate::fixture::*;
 
 fn half(it: &Fixture, producer: &Client, body: &str) -> u64 {
@@ -96,4 +100,29 @@ async fn only_an_abandoned_transaction_is_resumed() {
     let [Notice::CheckTransaction(half)] = &producer.notices()[..] else { panic!("one check") };
     end(&it, half.position, true).await;
     assert_eq!(bodies(&it.queued("orders")), ["late"]);
+}
+
+#[tokio::test]
+async fn timers_go_on_after_a_check_panics() {
+    struct Panicking(Arc<Notify>);
+    impl Link for Panicking {
+        fn notify(&self, _: Notice) {
+            self.0.notify_one();
+            panic!("a planted bug");
+        }
+    }
+    let (it, struck) = (Fixture::new(), Arc::new(Notify::new()));
+    it.set("transactionTimeOut", "1");
+    let mut producer = it.client("p");
+    Arc::get_mut(&mut producer.peer).unwrap().link = Arc::new(Panicking(struck.clone()));
+    half(&it, &producer, "open");
+    let afterwards = async {
+        struck.notified().await;
+        it.put("later", &[(key::TIMER_DELAY_MS, "1")]);
+        it.pull(PullRequest { wait: FOREVER, ..it.pull_from(0) }).await.unwrap()
+    };
+    tokio::select! {
+        never = it.run() => match never {},
+        pulled = afterwards => assert_eq!(bodies(&pulled.messages), ["later"]),
+    }
 }
