@@ -20,6 +20,7 @@ import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
+import org.apache.rocketmq.client.trace.AsyncTraceDispatcher;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.junit.jupiter.api.Test;
@@ -104,7 +105,12 @@ class Queries extends Scenario {
     @Test
     void aTraceFromSendToConsumption() throws Exception {
         DefaultMQProducer producer = start(new DefaultMQProducer(unique("traced"), true, null));
-        consumer(new DefaultMQPushConsumer(group, true, null)).start();
+        Inbox inbox = consumer(new DefaultMQPushConsumer(group, true, null)).start();
+        // Traces go through hidden producers, which drop one if connecting takes a few seconds.
+        for (var dispatcher : List.of(producer.getTraceDispatcher(), inbox.consumer.getTraceDispatcher())) {
+            DefaultMQProducer hidden = ((AsyncTraceDispatcher) dispatcher).getTraceProducer();
+            eventually(() -> hidden.send(new Message("RMQ_SYS_TRACE_TOPIC", bytes("warm-up"))));
+        }
         SendResult sent = producer.send(message("m"));
         eventually(() -> {
             String trace = mqadmin("queryMsgTraceById -i %s", sent.getMsgId());

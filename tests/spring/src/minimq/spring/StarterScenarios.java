@@ -11,9 +11,11 @@ import java.util.Set;
 import org.apache.rocketmq.client.producer.SendCallback;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
+import org.apache.rocketmq.client.trace.AsyncTraceDispatcher;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.spring.core.RocketMQLocalRequestCallback;
 import org.apache.rocketmq.spring.core.RocketMQTemplate;
+import org.apache.rocketmq.spring.support.DefaultRocketMQListenerContainer;
 import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.context.ApplicationContext;
 import org.springframework.messaging.Message;
@@ -71,6 +73,13 @@ class StarterScenarios {
             expect(beans.getBean(Listeners.Blue.class).next(), "inside");
         });
         starter.scenario("trace", "consuming leaves a trace record", () -> {
+            // Traces go through a hidden producer, which drops one if its route takes three seconds.
+            var dispatcher = beans.getBeansOfType(DefaultRocketMQListenerContainer.class).values().stream()
+                    .filter(container -> container.getTopic().equals(name("traced")))
+                    .findFirst().orElseThrow().getConsumer().getTraceDispatcher();
+            @SuppressWarnings("deprecation")
+            var hidden = ((AsyncTraceDispatcher) dispatcher).getTraceProducer().getDefaultMQProducerImpl();
+            hidden.getMqClientFactory().getClientConfig().setMqClientApiTimeout((int) DEADLINE_MS);
             String id = template.syncSend(name("traced"), "traced").getMsgId();
             expect(beans.getBean(Listeners.Traces.class).next().contains(id), true);
         });
