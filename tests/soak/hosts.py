@@ -22,7 +22,10 @@ from harness.maven import QUICK_JVM
 
 HOME = Path(os.environ["TEST_HOME"])
 GO = [str(HOME / "go-host")]
-JVM = ["java", *QUICK_JVM, "-Xmx512m", f"-Duser.home={HOME}", "-Drocketmq.log.level=WARN", "Host"]
+JVM = ["java", *QUICK_JVM, "-Xmx512m", f"-Duser.home={HOME}", "-Drocketmq.log.level=WARN"]
+# On a busy machine, a connection takes seconds, and one late answer must not close it.
+JVM += ["-Dcom.rocketmq.remoting.client.connect.timeout=120000"]
+JVM += ["-Dcom.rocketmq.remoting.client.closeSocketIfTimeout=false", "Host"]
 
 Reports = queue.SimpleQueue[tuple["Host", list[str]]]
 

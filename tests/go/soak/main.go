@@ -4,6 +4,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"log"
@@ -13,6 +14,7 @@ import (
 
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
+	failures "github.com/apache/rocketmq-client-go/v2/errors"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/producer"
 	"github.com/apache/rocketmq-client-go/v2/rlog"
@@ -40,11 +42,7 @@ func main() {
 		case "send":
 			subject = words[2]
 			message := primitive.NewMessage(topic, []byte(words[5])).WithTag("tag").WithKeys(words[3:4])
-			result, err := running.(rocketmq.Producer).SendSync(context.Background(), message)
-			check(err)
-			if result.Status != primitive.SendOK {
-				log.Fatal(result)
-			}
+			send(running.(rocketmq.Producer), message)
 		default:
 			check(running.Shutdown())
 		}
@@ -52,10 +50,26 @@ func main() {
 	}
 }
 
+// SendSync waits for three seconds, whatever its options say. So silence gets further attempts, as
+// long as the Java clients would wait, and a refusal gets none.
+func send(p rocketmq.Producer, message *primitive.Message) {
+	for end := time.Now().Add(2 * time.Minute); ; {
+		result, err := p.SendSync(context.Background(), message)
+		if errors.Is(err, failures.ErrRequestTimeout) && time.Now().Before(end) {
+			continue
+		}
+		check(err)
+		if result.Status != primitive.SendOK {
+			log.Fatal(result)
+		}
+		return
+	}
+}
+
 func newClient(id, kind, topic, group string) client {
 	if kind == "go-producer" {
 		p, err := rocketmq.NewProducer(producer.WithNameServer(nameServer), producer.WithGroupName(group),
-			producer.WithInstanceName(id), producer.WithRetry(0), producer.WithSendMsgTimeout(2*time.Minute))
+			producer.WithInstanceName(id), producer.WithRetry(0))
 		check(err)
 		return p
 	}
