@@ -4,6 +4,7 @@ The client cannot be told to start from the first offset, and skips a message th
 empty queue while it starts. So most scenarios send first.
 """
 
+import re
 import time
 
 from rocketmq.client import SendStatus
@@ -117,11 +118,17 @@ def a_member_takes_back_the_queue_of_a_newcomer_that_dies() -> None:
         send_to_both_queues("probe")
         return not newcomer_got.is_empty()
 
+    def each_queue_has_one_reader() -> bool:
+        queue_in_use = rf'"{topic}"\s*}}:{{[^}}]*"droped" : false'
+        return len(re.findall(queue_in_use, admin.running_info(topic))) == 2
+
     send_to_both_queues("first")
     inbox = listen(topic, group=topic)
     inbox.take(2)
     newcomer = member.start(topic, newcomer_got)
     eventually(newcomer_receives)
+    # A member that hears of the death while it still handles the arrival can hang for good.
+    eventually(each_queue_has_one_reader)
     newcomer.kill()
     newcomer.wait()
     send_to_both_queues("last")

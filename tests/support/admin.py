@@ -150,12 +150,15 @@ def rewind(group: str, topic: str) -> None:
 
 
 def running_info(group: str) -> str:
-    """What a member of `group` says of itself when the first broker asks, as it wrote it."""
+    """What the members of `group` say of themselves when the first broker asks, as written."""
     address = brokers()[0].address
     members = json.loads(_call(address, GET_CONSUMER_CONNECTIONS, {"consumerGroup": group}))
-    client = members["connectionSet"][0]["clientId"]
-    fields = {"consumerGroup": group, "clientId": client, "jstackEnable": "false"}
-    return _call(address, GET_RUNNING_INFO, fields).decode()
+
+    def ask(client: str) -> str:
+        fields = {"consumerGroup": group, "clientId": client, "jstackEnable": "false"}
+        return _call(address, GET_RUNNING_INFO, fields).decode()
+
+    return "\n".join(ask(member["clientId"]) for member in members["connectionSet"])
 
 
 def _create_topics(topics: list[str], kind: str, queues: int, broker_count: int) -> None:
