@@ -42,26 +42,31 @@ class BinderScenarios {
         };
     }
 
+    /** A first send binds its topic, in a map that is not safe for two threads. */
+    private synchronized void send(StreamBridge bridge, String topic, Object message) {
+        bridge.send(topic, message);
+    }
+
     void addTo(Scenarios scenarios, StreamBridge bridge) {
         Scenarios.Client binder = scenarios.new Client("Spring Cloud Stream 2023.0.3.3");
         binder.scenario("send", "a function gets what the bridge sends to both brokers", () -> {
-            NUMBERS.forEach(body -> bridge.send(name("stream"), body));
+            NUMBERS.forEach(body -> send(bridge, name("stream"), body));
             expect(plain.takeSorted(NUMBERS.size()), NUMBERS);
         });
         binder.scenario("tag-filter", "an ordered function gets only the subscribed tags", () -> {
             for (String tag : List.of("A", "B", "C")) {
-                bridge.send(name("stream-tags"), MessageBuilder.withPayload(tag).setHeader("TAGS", tag).build());
+                send(bridge, name("stream-tags"), MessageBuilder.withPayload(tag).setHeader("TAGS", tag).build());
             }
             expect(tagged.take(2), List.of("A", "C"));
         });
         binder.scenario("delay", "a delay level holds a message back", () -> {
             long start = System.currentTimeMillis();
-            bridge.send(name("stream-delayed"), MessageBuilder.withPayload("later").setHeader("DELAY", 3).build());
+            send(bridge, name("stream-delayed"), MessageBuilder.withPayload("later").setHeader("DELAY", 3).build());
             expect(delayed.next(), "later");
             expect(System.currentTimeMillis() - start > 2900, true);
         });
         binder.scenario("retry", "a message whose function throws comes again from the broker", () -> {
-            bridge.send(name("stream-failing"), "flaky");
+            send(bridge, name("stream-failing"), "flaky");
             expect(failing.take(2), List.of("flaky", "flaky"));
         });
     }
