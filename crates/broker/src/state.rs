@@ -133,15 +133,14 @@ impl State {
     }
 
     pub fn topic(&self, topic: &str) -> Result<&TopicConfig> {
-        let topics = &self.stored.meta.topics;
-        topics.get(topic).ok_or_else(|| {
-            let nearest = topics.nearest(topic);
+        self.find_topic(topic).ok_or_else(|| {
+            let nearest = self.stored.meta.topics.nearest(topic);
             Error::TopicNotFound { topic: topic.into(), nearest: nearest.map(Name::from) }
         })
     }
 
     pub fn has_topic(&self, topic: &str) -> bool {
-        self.stored.meta.topics.get(topic).is_some()
+        self.find_topic(topic).is_some()
     }
 
     pub fn group(&self, group: &str) -> Result<&GroupConfig> {

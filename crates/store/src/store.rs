@@ -27,12 +27,8 @@ impl Store {
         self.log.on_disk()
     }
 
-    /// Stores all of the messages or none, also across a kill. Never syncs.
-    pub fn write(&mut self, write: Write<'_>) -> Result<Vec<Placement>> {
-        self.write_all(&[write])
-    }
-
-    /// The same for several writes, in one system call. Gives a placement for each message.
+    /// Stores all of the messages or none, also across a kill, in one system call. Gives a
+    /// placement for each message. Never syncs.
     pub fn write_all(&mut self, writes: &[Write<'_>]) -> Result<Vec<Placement>> {
         let mut batch = Batch::with_room_for(writes.iter().flat_map(|write| write.messages));
         let mut placements = Vec::with_capacity(writes.len());

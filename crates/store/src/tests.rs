@@ -72,3 +72,9 @@ fn file_names(dir: &Path) -> Vec<String> {
     names.sort();
     names
 }
+
+impl Store {
+    fn write(&mut self, write: Write<'_>) -> crate::error::Result<Vec<crate::Placement>> {
+        self.write_all(&[write])
+    }
+}

@@ -70,7 +70,7 @@ pub enum Durability {
 
 impl State {
     /// Stores each request that is accepted. Those for a queue keep their order and share one write
-    /// to the log, which costs more than all the rest of a send.
+    /// to the log, which is the largest single cost of a send.
     pub(crate) fn send_all(
         &mut self,
         requests: &mut [SendRequest],
