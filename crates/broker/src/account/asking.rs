@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use minimq_model::{Millis, Name};
 
-use super::hands::{Hand, Lingering};
+use super::hands::{Hand, Lingering, Stance};
 use super::ledger::{Proof, QueueKey};
 use crate::rules::filter::Reading;
 use crate::{Happening, Holdings, Peer, PeerId, State, TopicQueue};
@@ -28,6 +28,10 @@ struct Asked {
     /// Whether all that it was given had, duplicates too.
     has_received_all: bool,
     fed_by: u64,
+    pulls: u64,
+    stance: Stance,
+    /// Its client reads the queue on a later connection.
+    has_moved_on: bool,
     needs_listeners: bool,
 }
 
@@ -49,6 +53,7 @@ impl State {
                     || !hand.has_listener && !hand.repeats.is_empty()
                     || !online.broadcast && self.is_overtaken(key, hand);
                 let has_news = hand.lingering == Lingering::Rewound
+                    || self.is_behind(key.into(), hand)
                     || !hand.repeats.is_empty()
                     || online.broadcast && !hand.given.is_empty();
                 if !needs_listeners && !has_news {
@@ -71,6 +76,9 @@ impl State {
                     received: hand.last.start,
                     has_received_all: hand.pulls > hand.fed_by || has_moved_on,
                     fed_by: hand.fed_by,
+                    pulls: hand.pulls,
+                    stance: hand.stance,
+                    has_moved_on,
                     needs_listeners,
                 });
             }
@@ -124,6 +132,10 @@ impl State {
                 }
                 None => false,
             };
+            let has_left = asked.has_moved_on || !answer.queues.contains_key(&place);
+            if has_left && (hand.pulls, hand.stance) == (asked.pulls, asked.stance) {
+                hand.stance = Stance::Left;
+            }
             if is_idle && hand.lingering == Lingering::Rewound {
                 hand.lingering = Lingering::No;
             }

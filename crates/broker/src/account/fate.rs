@@ -5,6 +5,7 @@ use std::ops::Range;
 use minimq_filter::Filter;
 use minimq_model::{Millis, Name, StoredMessage, properties as key, wall_clock};
 
+use super::hands::Stance;
 use super::ledger::{Book, Mark};
 use crate::rules::filter::Reading;
 use crate::{Custody, Doubt, Faults, Obstacle, Proof, Skip, State};
@@ -164,7 +165,8 @@ impl State {
 
         let progress = self.queue_progress(group, queue.topic, queue.queue_id);
         let is_passed = self.progress_at(group, stored).is_some_and(|it| it.offset > offset);
-        let is_read = is_passed || progress.delivered > offset;
+        let is_read =
+            (is_passed || progress.delivered > offset) && !self.comes_again(queue, stored, book);
         let holder = book.and_then(|book| book.holder_of(offset));
         let broadcast = self.broadcasts(group);
         let subscription = self.subscription(group, queue.topic);
@@ -217,6 +219,15 @@ impl State {
                 }
             }
         }
+    }
+
+    /// Whether a member that wants the message has just taken its queue, from before it.
+    fn comes_again(&self, queue: Reading, stored: &StoredMessage, book: Option<&Book>) -> bool {
+        let Some((book, group)) = book.zip(self.consumer_group(queue.group)) else { return false };
+        (book.hands.iter())
+            .filter(|hand| matches!(hand.stance, Stance::Resuming(at) if at <= stored.queue_offset))
+            .filter_map(|hand| hand.member(group)?.subscription(queue.topic))
+            .any(|subscription| subscription.filter.matches(&stored.message.properties))
     }
 
     fn filtered(&self, group: &Name, stored: &StoredMessage, filter: &Filter) -> Fate {

@@ -44,6 +44,20 @@ pub(crate) struct Hand {
     /// The number of the pull that last brought it messages.
     pub fed_by: u64,
     pub lingering: Lingering,
+    pub stance: Stance,
+    /// What its pulls have filtered out, from the start of its latest on.
+    passed: RangeSet<u64>,
+}
+
+/// Whether a push consumer has the queue, as far as the broker knows.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Stance {
+    #[default]
+    Reading,
+    /// It has been told the group's offset, and is about to pull from there.
+    Resuming(u64),
+    /// It has said that it no longer has the queue.
+    Left,
 }
 
 /// Whether a listener may be at work on a message that no commit will answer for.
@@ -75,6 +89,15 @@ impl Hand {
         self.given.first().map(|run| run.start)
     }
 
+    /// Where it will pull next.
+    pub fn next(&self) -> Option<u64> {
+        match self.stance {
+            Stance::Reading => Some(self.last.end),
+            Stance::Resuming(offset) => Some(offset),
+            Stance::Left => None,
+        }
+    }
+
     pub fn linger(&mut self) {
         if self.has_listener {
             self.lingering = self.lingering.max(Lingering::Maybe);
@@ -98,6 +121,31 @@ impl Hand {
         }
         for run in std::mem::take(&mut self.given) {
             marks.note(run, Mark::Unknown(Doubt::Unanswered));
+        }
+    }
+
+    /// It goes on at `offset`, and so has thrown away what it had from before that.
+    fn let_go_below(&mut self, offset: u64, marks: &mut Marks) {
+        if self.oldest().is_some_and(|oldest| oldest < offset) {
+            self.let_go(marks);
+        }
+    }
+
+    /// A push consumer that takes a queue anew still has a held pull from before. It drops that
+    /// pull's messages, but commits past what it filtered out. So if the group's filter has changed
+    /// between the two, no commit says anything of a message that only one of them brought.
+    fn doubt_disputed(&mut self, read: Range<u64>, runs: &[Range<u64>], marks: &mut Marks) {
+        let mut start = read.start;
+        for run in runs.iter().chain([&(read.end..read.end)]) {
+            if start < run.start {
+                self.passed.insert(start..run.start);
+            }
+            start = run.end;
+        }
+        for run in self.given.intersection(&self.passed).collect::<Vec<_>>() {
+            self.given.remove(run.clone());
+            marks.note(run, Mark::Unknown(Doubt::Unanswered));
+            self.linger();
         }
     }
 
@@ -131,12 +179,23 @@ impl Book {
         Some((hand, &mut self.marks))
     }
 
-    /// Returns the pull's number.
-    pub fn begin_pull(&mut self, caller: Caller, offset: u64) -> u64 {
+    fn open_hand(&mut self, caller: Caller) -> Option<(&mut Hand, &mut Marks)> {
         if !self.hands.iter().any(|hand| hand.belongs_to(caller)) {
             self.hands.push(Hand { peer: caller.peer, ..Hand::default() });
         }
-        let Some((hand, marks)) = self.hand_of(caller) else { return 0 };
+        self.hand_of(caller)
+    }
+
+    /// Returns the pull's number.
+    pub fn begin_pull(&mut self, caller: Caller, offset: u64) -> u64 {
+        let Some((hand, marks)) = self.open_hand(caller) else { return 0 };
+        // A held pull from before may have been answered since it resumed.
+        if std::mem::take(&mut hand.stance) == Stance::Resuming(offset) {
+            hand.let_go_below(offset, marks);
+        }
+        if offset > 0 {
+            hand.passed.remove(0..offset);
+        }
         // The same offset again follows a reply that was lost.
         let goes_on = offset == hand.last.end || offset == hand.last.start;
         if !goes_on && (offset > hand.last.end || !caller.has_listener) {
@@ -151,19 +210,29 @@ impl Book {
         hand.pulls
     }
 
-    /// One try of a pull has come as far as `next`, and brings these messages.
-    pub fn give(&mut self, caller: Caller, runs: &[Range<u64>], next: u64) {
-        let Some((hand, _)) = self.hand_of(caller) else { return };
-        hand.last.end = hand.last.end.max(next);
-        if runs.is_empty() {
-            return;
+    /// One try of the pull with this number has read these offsets, and brings `runs` of them.
+    pub fn give(&mut self, caller: Caller, number: u64, read: Range<u64>, runs: &[Range<u64>]) {
+        let Some((hand, marks)) = self.hand_of(caller) else { return };
+        // A push consumer waits for one pull of a queue at a time.
+        if hand.has_listener && number < hand.pulls {
+            runs.iter().for_each(|run| marks.note(run.clone(), Mark::Unknown(Doubt::Unanswered)));
+        } else {
+            hand.last.end = hand.last.end.max(read.end);
+            if !runs.is_empty() {
+                hand.given.extend(runs.iter().cloned());
+                hand.fed_by = hand.pulls;
+            }
         }
-        hand.given.extend(runs.iter().cloned());
-        hand.fed_by = hand.pulls;
+        if hand.has_listener {
+            hand.doubt_disputed(read, runs, marks);
+        }
     }
 
     pub fn let_all_go(&mut self) {
-        self.hands.iter_mut().for_each(|hand| hand.let_go(&mut self.marks));
+        for hand in &mut self.hands {
+            hand.let_go(&mut self.marks);
+            hand.passed.clear();
+        }
     }
 
     pub fn holder_of(&self, offset: u64) -> Option<&Hand> {
@@ -248,12 +317,26 @@ impl State {
     /// before, it has thrown away what it was given then.
     pub(crate) fn account_for_resuming(&mut self, queue: Reading, peer: PeerId, offset: u64) {
         let caller = self.caller(queue, Some(peer));
-        if let Some((hand, marks)) = self.ledger.get_mut(queue).and_then(|it| it.hand_of(caller))
-            && hand.has_listener
-            && hand.oldest().is_some_and(|oldest| oldest < offset)
+        if caller.has_listener
+            && caller.client.is_some()
+            && let Some((hand, marks)) = self.ledger.open(queue).open_hand(caller)
         {
-            hand.let_go(marks);
+            hand.let_go_below(offset, marks);
+            hand.stance = Stance::Resuming(offset);
         }
+    }
+
+    /// Whether a push consumer may yet pull what another member has committed past.
+    pub(crate) fn is_behind(&self, queue: Reading, hand: &Hand) -> bool {
+        let stored = self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id);
+        let is_behind = |(next, committed): (u64, u64)| {
+            let range = self.log().range(queue.topic, queue.queue_id);
+            next.max(range.min) < committed.min(range.max)
+        };
+        hand.has_listener
+            && !hand.is_gone
+            && hand.next().zip(stored.map(|progress| progress.offset)).is_some_and(is_behind)
+            && !self.broadcasts(queue.group)
     }
 
     /// Whether a commit of the group would tell something new.

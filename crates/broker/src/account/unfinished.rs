@@ -210,8 +210,7 @@ impl State {
         let owed = owed.map(|(offset, _)| (*offset, Business::Duplicate));
         let hands = book.into_iter().flat_map(|book| &book.hands);
         let committed = progress.committed.unwrap_or(0);
-        let hands =
-            hands.filter_map(move |hand| self.unanswered(queue.group, hand, committed, reader));
+        let hands = hands.filter_map(move |hand| self.unanswered(queue, hand, committed, reader));
 
         let all = lag.into_iter().chain(popped).chain(echoes).chain(owed).chain(hands);
         all.map(move |(offset, business)| Unfinished {
@@ -250,20 +249,22 @@ impl State {
     /// What a client has beyond the group's lag.
     fn unanswered(
         &self,
-        group: &Name,
+        queue: Reading,
         hand: &Hand,
         committed: u64,
         reader: &Reader,
     ) -> Option<(u64, Business)> {
-        let is_member = self.consumer_group(group).and_then(|it| hand.member(it)).is_some();
+        let is_member = self.consumer_group(queue.group).and_then(|it| hand.member(it)).is_some();
         if !is_member && !reader.is_awaited {
             return None;
         }
         let broadcasts = !reader.members.is_empty();
         let given =
             hand.oldest().filter(|oldest| broadcasts || hand.has_listener && *oldest < committed);
+        let repeated = hand.repeats.first().map(|run| run.start);
+        let to_come = hand.next().filter(|_| self.is_behind(queue, hand));
         let client = hand.client.clone();
-        match (given.or(hand.repeats.first().map(|run| run.start)), hand.lingering) {
+        match (given.or(repeated).or(to_come), hand.lingering) {
             (Some(offset), _) => Some((offset, Business::Unreported { client })),
             (None, Lingering::Rewound | Lingering::Maybe) => {
                 Some((u64::MAX, Business::Unreported { client }))

@@ -174,13 +174,15 @@ impl State {
             hand.fed_by = hand.pulls;
             hand.linger();
         }
+        let mut read = pull.offset.max(0) as u64..pulled.next_offset;
         if let Some((hand, marks)) = book.hand_of(caller).filter(|_| {
             matches!(pulled.outcome, PullOutcome::OffsetMoved | PullOutcome::OffsetReset)
         }) {
+            read.start = read.end;
             hand.let_go(marks);
-            hand.last = pulled.next_offset..pulled.next_offset;
+            hand.last = read.clone();
         }
-        book.give(caller, &runs, pulled.next_offset);
+        book.give(caller, pull.number.unwrap_or_default(), read, &runs);
         self.move_cursor(reading, request.peer.as_deref(), pulled.next_offset, true);
 
         let prompts = self.consumer_group(group).map_or(0, |group| group.prompts);

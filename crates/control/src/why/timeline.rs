@@ -106,7 +106,7 @@ fn happened(event: &Event) -> Step {
         (Happening::Resent, _) => (StepEvent::Resent, text!("resent to the group").into()),
         (Happening::Checked, _) => (StepEvent::Checked, text!("{who} was asked for a decision")),
         (Happening::RolledBack, _) => (StepEvent::RolledBack, text!("rolled back").into()),
-        (Happening::Recalled, _) => (StepEvent::Recalled, "recalled".into()),
+        (Happening::Recalled, _) => (StepEvent::Recalled, text!("recalled").into()),
     };
     Step {
         at: event.at,

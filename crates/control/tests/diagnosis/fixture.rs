@@ -185,7 +185,11 @@ impl Consumer {
     }
 
     pub async fn pull(&self, topic: &str, offset: i64, max_messages: u32) -> Vec<StoredMessage> {
-        let request = PullRequest {
+        self.broker.pull(self.pull_request(topic, offset, max_messages)).await.unwrap().messages
+    }
+
+    pub fn pull_request(&self, topic: &str, offset: i64, max_messages: u32) -> PullRequest {
+        PullRequest {
             group: self.group.clone(),
             topic: topic.into(),
             queue_id: 0,
@@ -198,8 +202,7 @@ impl Consumer {
             commit: None,
             wait: Duration::ZERO,
             peer: Some(self.peer.clone()),
-        };
-        self.broker.pull(request).await.unwrap().messages
+        }
     }
 
     pub async fn commit(&self, topic: &str, offset: u64) {

@@ -3,6 +3,7 @@
 mod doctor;
 mod expect;
 mod fixture;
+mod handover;
 mod lite;
 mod seed;
 mod skipping;
