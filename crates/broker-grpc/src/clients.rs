@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{Sender, WeakSender};
 
-use crate::calls::session::Role;
+use crate::role::Role;
 use crate::schema::{Code, Settings, Status};
 use crate::status::{Result, refuse};
 use crate::transport::Caller;

@@ -1,5 +1,6 @@
 //! Between the wire's messages and the broker's.
 
+pub mod filter;
 pub mod handle;
 pub mod incoming;
 pub mod outgoing;

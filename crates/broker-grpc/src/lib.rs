@@ -8,6 +8,7 @@ mod calls;
 mod clients;
 mod convert;
 mod names;
+mod role;
 mod routing;
 pub mod schema;
 mod status;

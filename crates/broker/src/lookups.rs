@@ -4,7 +4,7 @@ use minimq_broker_meta::{ConsumeMode, InFlight, Progress};
 use minimq_model::{Name, StoredMessage, TopicConfig, names};
 use minimq_store::QueueRange;
 
-use crate::{Member, Meter, Protocol, Session, State};
+use crate::{Member, Meter, Session, State};
 
 impl State {
     /// Unlike [`State::topic`], spends no time on what a missing name may have meant.
@@ -50,7 +50,7 @@ impl State {
     }
 
     pub(crate) fn has_grpc_member(&self, group: &str) -> bool {
-        self.members(group).any(|member| member.peer.protocol == Protocol::Grpc)
+        self.members(group).any(|member| member.peer.protocol.only_pops())
     }
 
     /// All of them, or the one that is named.

@@ -33,6 +33,28 @@ pub enum Protocol {
     Grpc,
 }
 
+/// How the two families of clients differ. The rules ask these, and never for the name.
+impl Protocol {
+    /// Whether its consumers leave filters, offsets and retries to the broker.
+    pub(crate) fn only_pops(self) -> bool {
+        self == Self::Grpc
+    }
+
+    pub(crate) fn reads_retry_topic(self) -> bool {
+        self == Self::Remoting
+    }
+
+    /// Whether a producer also answers a check when it does not know. A gRPC one says nothing.
+    pub(crate) fn answers_every_check(self) -> bool {
+        self == Self::Remoting
+    }
+
+    /// A gRPC client is a member for as long as it lives, whatever happens to its calls.
+    pub(crate) fn leaves_with_connection(self) -> bool {
+        self == Self::Remoting
+    }
+}
+
 /// The way back to a client. A protocol can downcast its own links, to relay other requests.
 pub trait Link: Any + Send + Sync {
     /// Must not block. A notice that cannot be sent is dropped.

@@ -3,22 +3,21 @@
 use std::time::Duration;
 
 use minimq_broker::{
-    Broker, ConsumeStyle, Error, Filter, Invisibility, Leniency, PopRequest, Popped, ReceiptStatus,
+    Broker, Error, Filter, Invisibility, Leniency, PopRequest, Popped, ReceiptStatus,
 };
 use minimq_model::{Millis, Name, wall_clock};
 use tracing::warn;
 
-use super::Call;
-use super::session::Role;
+use super::call::Call;
 use crate::convert::handle::{Handle, on_clock_of};
-use crate::convert::outgoing;
+use crate::convert::{filter, outgoing};
 use crate::names;
+use crate::role::Role;
 use crate::routing::Route;
 use crate::schema::{
     AckMessageRequest, AckMessageResponse, AckMessageResultEntry, ChangeInvisibleDurationRequest,
-    ChangeInvisibleDurationResponse, Code, FilterExpression, FilterType,
-    ForwardMessageToDeadLetterQueueRequest, Message, ReceiveMessageRequest, Status, StatusResponse,
-    Time,
+    ChangeInvisibleDurationResponse, Code, ForwardMessageToDeadLetterQueueRequest, Message,
+    ReceiveMessageRequest, Status, StatusResponse, Time,
 };
 use crate::status::{Refusal, Result, refuse};
 
@@ -44,7 +43,7 @@ pub async fn receive(
             Some(invisible_time(&call, request.invisible_duration, min)?)
         }
     };
-    let filter = match filter(&request.filter_expression.unwrap_or_default()) {
+    let filter = match filter::parse(&request.filter_expression.unwrap_or_default()) {
         Err(Refusal::Status(it)) if it.code() == Code::IllegalFilterExpression => {
             return Err(Refusal::Status(it));
         }
@@ -104,24 +103,11 @@ pub async fn receive(
 }
 
 async fn pop(call: &Call, broker: &Broker, request: PopRequest) -> Result<Popped> {
-    let renews = matches!(request.invisibility, Invisibility::WhileConnected(_));
-    let group = request.group.clone();
-    let popped = tokio::select! {
+    tokio::select! {
         biased;
-        () = call.client.leaving.notified() => {
-            return refuse(Code::MessageNotFound, "the client has left");
-        }
-        popped = broker.pop(request) => popped?,
-    };
-    // Renewed messages come back when their holder leaves the group, so it has to be in it.
-    if renews && !popped.messages.is_empty() && !is_member(call, broker, &group) {
-        Role::member_of(group, ConsumeStyle::Pop).announce(&call.client, broker).await?;
+        () = call.client.leaving.notified() => refuse(Code::MessageNotFound, "the client has left"),
+        popped = broker.pop(request) => Ok(popped?),
     }
-    Ok(popped)
-}
-
-fn is_member(call: &Call, broker: &Broker, group: &str) -> bool {
-    call.client.peer_at(broker).is_some_and(|peer| broker.is_member(group, peer.id))
 }
 
 /// The broker that the client asks for, or another if that one cannot serve the topic.
@@ -164,21 +150,6 @@ fn invisible_time(call: &Call, asked: Option<Time>, min: Millis) -> Result<Milli
         return Ok(span.min(Millis::MAX / 4));
     };
     refuse(Code::IllegalInvisibleTime, cause)
-}
-
-pub fn filter(filter: &FilterExpression) -> Result<Filter> {
-    let (parsed, code) = match filter.kind() {
-        // RocketMQ's proxy leaves SQL to the broker, and has no code for the broker's refusal.
-        FilterType::Sql if !["", "*"].contains(&&*filter.expression) => {
-            (Filter::sql(&filter.expression), Code::InternalServerError)
-        }
-        _ => (Filter::tags(&filter.expression), Code::IllegalFilterExpression),
-    };
-    let phrase = match code {
-        Code::IllegalFilterExpression => "subString split error",
-        _ => "parse the consumer's subscription failed",
-    };
-    parsed.map_err(|why| Refusal::new(code, format!("{phrase}: {why}")))
 }
 
 pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageResponse> {

@@ -3,7 +3,7 @@
 use minimq_broker::{Error, LiteAction, LiteStart, LiteSync};
 use minimq_model::Name;
 
-use super::Call;
+use super::call::Call;
 use crate::names;
 use crate::routing::Route;
 use crate::schema::{

@@ -7,7 +7,7 @@ use minimq_broker::{
 use minimq_model::{Message, MessageType, Name, properties as key};
 use tracing::warn;
 
-use super::Call;
+use super::call::Call;
 use crate::clients::HalfMessage;
 use crate::convert::incoming;
 use crate::names;
@@ -108,7 +108,7 @@ fn checked_messages(call: &Call, request: SendMessageRequest) -> Result<(Name, V
     let messages: Vec<_> = request.messages.into_iter().map(check).collect::<Result<_>>()?;
     let is_large = |it: &Message| it.body.len() > incoming::DEFAULT_MAX_BODY_BYTES as usize;
     if limits.is_body_lenient && messages.iter().any(is_large) {
-        call.brokers().iter().next().map(|it| it.lenient(Leniency::LargeGrpcBodies, &topic));
+        call.lenient(Leniency::LargeGrpcBodies, &topic);
     }
     Ok((topic, messages))
 }
@@ -116,10 +116,12 @@ fn checked_messages(call: &Call, request: SendMessageRequest) -> Result<(Name, V
 pub async fn recall(call: Call, request: RecallMessageRequest) -> Result<RecallMessageResponse> {
     let topic = names::topic(&request.topic)?;
     let declared = Route::find(call.brokers(), &topic)?.message_type();
-    let accepted = declared.or(call.is_strict().then_some(MessageType::Normal));
-    if let Some(accepted) = accepted
-        && call.setting(|settings| settings.grpc_checks_types)
+    let accepted = declared.unwrap_or(MessageType::Normal);
+    let takes_any_type =
+        || call.lenient(Leniency::AnyMessageType, &format!("{topic} DELAY").into());
+    if call.setting(|settings| settings.grpc_checks_types)
         && !matches!(accepted, MessageType::Delay | MessageType::Mixed)
+        && !(declared.is_none() && takes_any_type())
     {
         return Err(Error::WrongMessageType { topic, accepted, sent: MessageType::Delay }.into());
     }

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 
 use minimq_model::{self as model, TopicConfig};
 
-use super::Call;
+use super::call::Call;
 use crate::names;
 use crate::routing::Route;
 use crate::schema::{
@@ -95,7 +95,7 @@ fn permissions(config: &TopicConfig) -> impl Iterator<Item = Permission> {
 fn accepted_types(call: &Call, route: &Route) -> Vec<MessageType> {
     use MessageType::{Delay, Fifo, Lite, Normal, Priority, Transaction};
     match route.message_type() {
-        None if call.is_strict() => vec![Normal],
+        None if !call.offers_leniencies() => vec![Normal],
         None if call.caller.knows_priority => {
             vec![Normal, Fifo, Delay, Transaction, Priority, Lite]
         }

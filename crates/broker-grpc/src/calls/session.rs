@@ -3,143 +3,25 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use minimq_broker::{Broker, ConsumeStyle, Heartbeat, Membership, Subscription};
-use minimq_model::{Millis, Name, wall_clock};
 use tokio::sync::mpsc::{self, Sender};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tracing::warn;
 
-use super::{Call, consume, lite, settings};
+use super::call::Call;
+use super::{lite, settings};
 use crate::clients::{Client, Told};
 use crate::convert::outgoing;
 use crate::names;
-
+use crate::role::{Consumer, Role};
 use crate::schema::{
-    ClientType, Code, FilterType, HeartbeatRequest, NotifyClientTerminationRequest,
-    RecoverOrphanedTransaction, Settings, Status, StatusResponse, TelemetryCommand, Time,
-    UnsubscribeLite,
+    ClientType, Code, HeartbeatRequest, NotifyClientTerminationRequest, RecoverOrphanedTransaction,
+    Settings, Status, StatusResponse, TelemetryCommand, UnsubscribeLite,
 };
 use crate::status::{Refusal, Result, refuse};
 use crate::transport::Input;
 
 const MAX_QUEUED_COMMANDS: usize = 4_096;
-
-/// What a client's settings say that it is.
-pub enum Role {
-    Producer { topics: Vec<Name> },
-    Consumer(Consumer),
-}
-
-pub struct Consumer {
-    group: Name,
-    style: ConsumeStyle,
-    /// `None` while its settings are not known.
-    subscriptions: Option<Vec<Subscription>>,
-    pub request_timeout: Millis,
-    is_lite: bool,
-}
-
-impl Role {
-    /// A consumer whose settings have not arrived.
-    pub fn member_of(group: Name, style: ConsumeStyle) -> Self {
-        Self::Consumer(Consumer {
-            group,
-            style,
-            subscriptions: None,
-            request_timeout: 0,
-            is_lite: false,
-        })
-    }
-
-    pub fn is_lite(&self) -> bool {
-        matches!(self, Self::Consumer(consumer) if consumer.is_lite)
-    }
-
-    /// A group reads lite topics or ordinary ones, never both.
-    fn check_group(self, call: &Call) -> Result<Self> {
-        let Self::Consumer(Consumer { group, subscriptions, is_lite, .. }) = &self else {
-            return Ok(self);
-        };
-        match subscriptions.iter().flatten().next() {
-            Some(first) if *is_lite => lite::bind(call, group, &first.topic)?,
-            _ if !is_lite && call.brokers().group_config(group).lite_parent().is_some() => {
-                return refuse(
-                    Code::IllegalConsumerGroup,
-                    format!("lite group must use LITE mode: {group}"),
-                );
-            }
-            _ => {}
-        }
-        Ok(self)
-    }
-
-    fn of(settings: &Settings) -> Result<Self> {
-        if let Some(publishing) = &settings.publishing {
-            let topics = publishing.topics.iter().map(|topic| names::topic(&Some(topic.clone())));
-            return Ok(Self::Producer { topics: topics.collect::<Result<_>>()? });
-        }
-        let Some(subscription) = &settings.subscription else {
-            return refuse(Code::BadRequest, "the settings neither publish nor subscribe");
-        };
-        let mut subscriptions = Vec::new();
-        for entry in &subscription.entries {
-            let expression = entry.expression.clone().unwrap_or_default();
-            match (names::topic(&entry.topic), consume::filter(&expression)) {
-                (Ok(topic), Ok(filter)) => {
-                    subscriptions.push(Subscription { topic, filter, version: wall_clock() });
-                }
-                (_, Err(refusal)) if expression.kind() != FilterType::Sql => return Err(refusal),
-                // RocketMQ lets the client start, and refuses these when it receives.
-                _ => {}
-            }
-        }
-        Ok(Self::Consumer(Consumer {
-            group: names::group(&subscription.group)?,
-            style: consume_style(settings.client_type())?,
-            subscriptions: Some(subscriptions),
-            request_timeout: settings.request_timeout.map_or(0, Time::millis),
-            is_lite: settings.client_type() == ClientType::LitePushConsumer,
-        }))
-    }
-
-    /// Makes the client known to one broker in this role.
-    pub async fn announce(&self, client: &Client, broker: &Broker) -> Result<()> {
-        let Some(peer) = client.peer_at(broker) else { return Ok(()) };
-        let (producer_groups, memberships) = match self {
-            // A gRPC producer has no group. Checks of transactions go to the producers of a topic.
-            Self::Producer { topics } => (topics.clone(), Vec::new()),
-            Self::Consumer(consumer) => {
-                let membership = Membership {
-                    group: consumer.group.clone(),
-                    style: consumer.style,
-                    broadcast: false,
-                    consume_from: "CONSUME_FROM_LAST_OFFSET".into(),
-                    subscriptions: consumer.subscriptions.clone(),
-                };
-                (Vec::new(), vec![membership])
-            }
-        };
-        let client_id = client.id.clone();
-        Ok(broker.heartbeat(Heartbeat { peer, client_id, producer_groups, memberships }).await?)
-    }
-
-    async fn announce_everywhere(&self, client: &Client) -> Result<()> {
-        let mut outcome = Ok(());
-        for broker in client.brokers.running() {
-            outcome = outcome.and(self.announce(client, broker).await);
-        }
-        outcome
-    }
-}
-
-fn consume_style(client_type: ClientType) -> Result<ConsumeStyle> {
-    match client_type {
-        ClientType::PushConsumer | ClientType::LitePushConsumer => Ok(ConsumeStyle::Pop),
-        ClientType::SimpleConsumer => Ok(ConsumeStyle::Pull),
-        other => refuse(Code::UnrecognizedClientType, format!("a {other:?} client cannot receive")),
-    }
-}
 
 /// Answers each of the client's settings, and passes on the checks of its transactions.
 pub fn telemetry(
@@ -176,7 +58,7 @@ async fn handshake(call: &Call, settings: Settings) -> Told {
         warn!("gRPC client {:?} cannot start: {}", call.client.id, status.message);
         return Told::Refusal(status);
     }
-    let role = match Role::of(&settings).and_then(|role| role.check_group(call)) {
+    let role = match Role::of(&settings).and_then(|role| check_group(call, &role).map(|()| role)) {
         Ok(role) => Arc::new(role),
         Err(refusal) => {
             let cause = match refusal {
@@ -190,13 +72,37 @@ async fn handshake(call: &Call, settings: Settings) -> Told {
     };
     *call.client.role.lock() = Some(role.clone());
     // What keeps a broker from listing the client must not keep the client from starting.
-    let _ = role.announce_everywhere(&call.client).await;
+    let _ = announce(&call.client, &role).await;
     Told::Settings(Box::new(match &*role {
         Role::Producer { .. } => settings::for_producer(call, settings),
         Role::Consumer(consumer) => {
             settings::for_consumer(call, settings, call.brokers().group_config(&consumer.group))
         }
     }))
+}
+
+/// A group reads lite topics or ordinary ones, never both.
+fn check_group(call: &Call, role: &Role) -> Result<()> {
+    let Role::Consumer(Consumer { group, subscriptions, is_lite, .. }) = role else {
+        return Ok(());
+    };
+    match subscriptions.iter().flatten().next() {
+        Some(first) if *is_lite => lite::bind(call, group, &first.topic),
+        _ if !is_lite && call.brokers().group_config(group).lite_parent().is_some() => {
+            refuse(Code::IllegalConsumerGroup, format!("lite group must use LITE mode: {group}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Tells every running broker, even after one has refused.
+async fn announce(client: &Client, role: &Role) -> Result<()> {
+    let mut outcome = Ok(());
+    for broker in client.brokers.running() {
+        let Some(peer) = client.peer_at(broker) else { continue };
+        outcome = outcome.and(broker.heartbeat(role.heartbeat(peer, client.id.clone())).await);
+    }
+    Ok(outcome?)
 }
 
 fn command(told: Told, local: SocketAddr) -> tonic::Result<TelemetryCommand> {
@@ -227,11 +133,9 @@ pub async fn heartbeat(call: Call, request: HeartbeatRequest) -> Result<StatusRe
         (None, ClientType::Producer | ClientType::Unspecified) => {
             Arc::new(Role::Producer { topics: Vec::new() })
         }
-        (None, consumer) => {
-            Arc::new(Role::member_of(names::group(&request.group)?, consume_style(consumer)?))
-        }
+        (None, consumer) => Arc::new(Role::member_of(names::group(&request.group)?, consumer)?),
     };
-    role.announce_everywhere(&call.client).await?;
+    announce(&call.client, &role).await?;
     Ok(StatusResponse::ok())
 }
 

@@ -3,7 +3,7 @@
 
 use minimq_model::{GroupConfig, Millis, RetryKind};
 
-use super::Call;
+use super::call::Call;
 use crate::schema::{CustomizedBackoff, ExponentialBackoff, Metric, RetryPolicy, Settings, Time};
 
 pub fn for_producer(call: &Call, mut settings: Settings) -> Settings {

@@ -30,9 +30,9 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(settings: &Settings, is_strict: bool) -> Self {
+    pub fn new(settings: &Settings, is_lenient: bool) -> Self {
         let unless_off = |limit: u32| if limit == 0 { u32::MAX } else { limit };
-        let is_body_lenient = settings.grpc_max_body_bytes.is_none() && !is_strict;
+        let is_body_lenient = settings.grpc_max_body_bytes.is_none() && is_lenient;
         let of_broker = if is_body_lenient { settings.max_message_size } else { 0 };
         let body_bytes = settings.grpc_max_body_bytes.map(unless_off);
         Self {

@@ -209,7 +209,7 @@ impl Broker {
             .properties
             .get(key::ORIGIN_MESSAGE_ID)
             .is_some_and(|id| !id.starts_with(UNDIALABLE_ID));
-        if member.map_or(was_sent_back, |protocol| protocol == Protocol::Remoting) {
+        if member.map_or(was_sent_back, Protocol::reads_retry_topic) {
             return self.complete(|guarded, now| guarded.state.retry_afresh(group, dead, now));
         }
         let (topic, id) = (dead.original_topic(), dead.id().unwrap_or_default());

@@ -207,6 +207,9 @@ impl Broker {
                 popped.deliveries.push(delivery);
             }
         }
+        if !popped.messages.is_empty() {
+            self.complete(|guarded, now| guarded.state.admit_holder(&request, now))?;
+        }
         self.maybe_restart(group, &popped.messages);
         if let Some(fault) = self.duplicates(group, topic, &popped.messages) {
             let peer = request.peer.as_ref().map(|peer| peer.id);

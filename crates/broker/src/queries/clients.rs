@@ -45,10 +45,6 @@ impl Broker {
         self.state().consumer_group(group).cloned()
     }
 
-    pub fn is_member(&self, group: &str, peer: PeerId) -> bool {
-        self.state().consumer_group(group).is_some_and(|it| it.members.contains_key(&peer))
-    }
-
     /// The ids among which a group's clients share out the queues.
     pub fn member_ids(&self, group: &str) -> Vec<Name> {
         let state = self.state();

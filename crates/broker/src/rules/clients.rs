@@ -9,7 +9,7 @@ use minimq_model::{Millis, Name, names};
 
 use super::{Halt, Outcome};
 use crate::state::Wake;
-use crate::{Error, Leniency, Notice, Peer, PeerId, Protocol, State};
+use crate::{Error, Invisibility, Leniency, Notice, Peer, PeerId, PopRequest, State};
 
 /// A Java consumer without a route fetches it during one rebalance and uses it in the next.
 const REBALANCES_FOR_NEW_TOPIC: [Millis; 3] = [10, 150, 1_200];
@@ -29,6 +29,14 @@ pub struct Membership {
     pub consume_from: Name,
     /// `None` leaves them as they are.
     pub subscriptions: Option<Vec<Subscription>>,
+}
+
+impl Membership {
+    /// Of a client that has said no more than its group.
+    pub fn without_subscriptions(group: Name, style: ConsumeStyle) -> Self {
+        let consume_from = "CONSUME_FROM_LAST_OFFSET".into();
+        Self { group, style, broadcast: false, consume_from, subscriptions: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,7 +178,7 @@ impl State {
                 Err(halt) => return Err(halt),
             };
             // A gRPC group has none in RocketMQ, and `mqadmin` finds a group's brokers by it.
-            if heartbeat.peer.protocol == Protocol::Remoting || !self.strict {
+            if heartbeat.peer.protocol.reads_retry_topic() || !self.strict {
                 self.need_topic(&names::retry_topic(&membership.group), retry_queues)?;
             }
             admitted.push(membership);
@@ -183,6 +191,26 @@ impl State {
             self.join(heartbeat, membership, now);
         }
         Ok(())
+    }
+
+    /// Renewed messages come back when their holder leaves the group, so it has to be in it. After
+    /// a restart, a client receives before it has said who it is.
+    pub(crate) fn admit_holder(&mut self, pop: &PopRequest, now: Millis) -> Outcome<()> {
+        let (Invisibility::WhileConnected(client_id), Some(peer)) = (&pop.invisibility, &pop.peer)
+        else {
+            return Ok(());
+        };
+        if self.consumer_group(&pop.group).is_some_and(|group| group.members.contains_key(&peer.id))
+        {
+            return Ok(());
+        }
+        let memberships =
+            vec![Membership::without_subscriptions(pop.group.clone(), ConsumeStyle::Pop)];
+        let (peer, client_id) = (peer.clone(), client_id.clone());
+        self.heartbeat(
+            &Heartbeat { peer, client_id, producer_groups: Vec::new(), memberships },
+            now,
+        )
     }
 
     fn join(&mut self, heartbeat: &Heartbeat, membership: &Membership, now: Millis) {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use minimq_model::{Millis, Name};
 
-use crate::{ConsumeStyle, ConsumerGroup, Member, PeerId, Protocol, State};
+use crate::{ConsumeStyle, ConsumerGroup, Member, PeerId, State};
 
 /// Clients give up a request after 30 s at most, and send a heartbeat every 30 s.
 const COMES_BACK_WITHIN: Millis = 35_000;
@@ -75,9 +75,8 @@ impl State {
     pub(crate) fn await_member(&mut self, peer: PeerId, name: &Name, now: Millis) {
         let Some(group) = self.consumer_group(name) else { return };
         let Some(member) = group.members.get(&peer) else { return };
-        // A gRPC client is a member for as long as it lives, whatever happens to its calls.
         let is_suspect =
-            now < self.live.cut_off.suspect_until && member.peer.protocol == Protocol::Remoting;
+            now < self.live.cut_off.suspect_until && member.peer.protocol.leaves_with_connection();
         if is_suspect || self.live.is_stopped {
             let presence = self.presence(name, group, member);
             let members = &mut self.live.cut_off.members;
@@ -85,7 +84,7 @@ impl State {
             members.push((presence, now));
             self.ledger.of_group_mut(name).for_each(|book| book.expect_back(peer));
         } else if group.members.len() == 1
-            && member.peer.protocol == Protocol::Remoting
+            && member.peer.protocol.leaves_with_connection()
             && &*member.peer.language == "JAVA"
         {
             let presence = self.presence(name, group, member);

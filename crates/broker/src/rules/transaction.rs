@@ -64,7 +64,7 @@ impl State {
     /// while it does not know, and its commit returns only once it has taken effect.
     pub(crate) fn is_deciding(&self, open: &OpenTransaction, now: Millis) -> bool {
         open.asked.is_some_and(|(peer, since)| {
-            self.session(peer).is_some_and(|it| it.peer.protocol == Protocol::Remoting)
+            self.session(peer).is_some_and(|producer| producer.peer.protocol.answers_every_check())
                 && (open.checks == 0 || now - since < CHECK_ANSWERED_WITHIN)
         })
     }
