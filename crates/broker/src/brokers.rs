@@ -8,6 +8,8 @@ pub(crate) mod time;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use minimq_model::Name;
 
 use crate::account::custody::SharedReceivers;
@@ -83,6 +85,12 @@ impl Brokers {
         drop(locks);
         self.iter().for_each(Broker::carry_out_effects);
         result
+    }
+
+    /// Completes after the next request or timer that may have changed any of them.
+    pub fn changed(&self) -> impl Future<Output = ()> {
+        let changes: FuturesUnordered<_> = self.iter().map(Broker::changed).collect();
+        changes.into_future().map(drop)
     }
 
     /// Cancels a timer message on the broker that its handle names, and returns its id.

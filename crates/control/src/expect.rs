@@ -82,7 +82,7 @@ impl Assertion {
     fn step(&mut self, vigil: &mut Vigil) -> Result<Option<Outcome>> {
         let control = vigil.control.clone();
         // First, so that what is read afterwards has all that the listeners sent.
-        let is_settled = self.barrier.as_mut().is_none_or(|barrier| barrier.holds(&control));
+        let is_settled = self.barrier.as_mut().is_none_or(|barrier| barrier.holds(vigil));
         let is_over = vigil.is_over()
             && (is_settled || !self.barrier.as_mut().is_some_and(Barrier::is_about_to_hold));
         vigil.nudge(None);

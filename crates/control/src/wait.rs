@@ -21,6 +21,8 @@ use crate::types::{Condition, Error, Outcome, Search, Wait};
 use crate::{Control, Result};
 
 const DEFAULT_TIMEOUT_WITH_JUMPS: Duration = Duration::from_secs(60);
+/// What a client does about one jump reaches the broker before the next.
+const BETWEEN_JUMPS: Duration = Duration::from_millis(4);
 
 /// One wait in progress.
 struct Watch {
@@ -90,6 +92,7 @@ impl Watch {
             (Some(skipper), _) => {
                 vigil.nudge(None);
                 skipper.step(&self.control.brokers).map_err(refusal)?;
+                vigil.rest(BETWEEN_JUMPS);
             }
             (None, Condition::Consumed | Condition::Drained | Condition::Settled) => {
                 vigil.nudge(self.wait.group.as_deref());
@@ -99,12 +102,12 @@ impl Watch {
         Ok(None)
     }
 
-    fn holds(&mut self, vigil: &Vigil) -> Result<bool> {
+    fn holds(&mut self, vigil: &mut Vigil) -> Result<bool> {
         Ok(match self.wait.condition {
             Condition::Ready => self.check_ready().is_ok(),
             Condition::Drained if self.check_reads().is_err() => false,
             _ => match &mut self.barrier {
-                Some(barrier) => barrier.holds(&self.control),
+                Some(barrier) => barrier.holds(vigil),
                 None => self.tracker.catch_up(vigil).map(|()| self.tracker.is_met())?,
             },
         })

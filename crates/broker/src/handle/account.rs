@@ -67,8 +67,10 @@ impl Broker {
 }
 
 impl Brokers {
-    /// Has the push consumers of one group, or of all, commit now and not seconds later.
-    pub fn prompt_commits(&self, only: Option<&str>) {
+    /// Has the push consumers of one group, or of all, commit now and not seconds later. Says
+    /// whether any owed a commit.
+    pub fn prompt_commits(&self, only: Option<&str>) -> bool {
+        let mut has_prompted = false;
         for broker in self.iter() {
             let groups = broker.inspect(|state| {
                 let groups = state.online_groups(only);
@@ -76,8 +78,10 @@ impl Brokers {
             });
             for group in groups {
                 broker.apply(|state, _| state.prompt_commits(&group));
+                has_prompted = true;
             }
         }
+        has_prompted
     }
 
     /// Asks the clients of one group, or of all, about what no commit will answer for. `None` if

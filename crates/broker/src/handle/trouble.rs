@@ -8,7 +8,7 @@ use super::Broker;
 use crate::faults::Target;
 use crate::rules::filter::Reading;
 use crate::rules::transaction::Asked;
-use crate::{ConsumeStyle, Fault, FaultKind, Operation, PeerId, Protocol, Upheaval};
+use crate::{ConsumeStyle, Fault, FaultKind, Operation, PeerId, Upheaval};
 
 /// A producer that does not know yet is asked again at these intervals, and then left to the clock.
 const CHECKS_AFTER_A_LOSS: usize = 5;
@@ -74,8 +74,8 @@ impl Broker {
         let Some(protocol) = self.apply(|state, now| state.ask_out_of_turn(half, now)) else {
             return Asked::Waiting;
         };
-        // A gRPC producer says nothing while it does not know.
-        let patience = Duration::from_millis(if protocol == Protocol::Grpc { 300 } else { 1_000 });
+        let patience =
+            Duration::from_millis(if protocol.answers_every_check() { 1_000 } else { 300 });
         let answer = async {
             loop {
                 let changed = self.changed();

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use minimq_broker::{Business, Custody, Scope, Unfinished};
 use minimq_text::text;
 
+use super::vigil::Vigil;
 use crate::Control;
 use crate::words::{client, count};
 
@@ -29,9 +30,9 @@ impl Barrier {
         Self { scope, unfinished: Vec::new(), quiet: None, last_chance: None }
     }
 
-    pub fn holds(&mut self, control: &Control) -> bool {
+    pub fn holds(&mut self, vigil: &mut Vigil) -> bool {
         let activity;
-        (self.unfinished, activity) = control.brokers.unfinished(&self.scope);
+        (self.unfinished, activity) = vigil.control.brokers.unfinished(&self.scope);
         if let Scope::Group { .. } = self.scope {
             // It would never end, and the group's own offsets say that it is done.
             self.unfinished.retain(|it| !matches!(it.business, Business::Unknowable { .. }));
@@ -42,7 +43,9 @@ impl Barrier {
             Some((same, since)) if same == activity => Some((same, since)),
             _ => Some((activity, Instant::now())),
         };
-        self.quiet.is_some_and(|(_, since)| since.elapsed() >= QUIET)
+        let Some((_, since)) = self.quiet else { return false };
+        vigil.look_again_by(since + QUIET);
+        since.elapsed() >= QUIET
     }
 
     /// Whether it only has to stay as it is. A wait that is out of time sees one such spell through.

@@ -1,18 +1,24 @@
-//! What every control that waits has in common: look, nudge the clients, pause, and look again.
+//! What every control that waits has in common: look, nudge the clients, and look again when
+//! something has changed.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use minimq_text::text;
 use tokio::task::JoinHandle;
+use tokio::time::{sleep_until, timeout_at};
 
 use crate::task::aside;
 use crate::types::{Error, ErrorKind};
 use crate::{Control, Result};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const PAUSE: Duration = Duration::from_millis(4);
-const NUDGE_EVERY: Duration = Duration::from_millis(25);
+/// Some things come about by time alone, and a listener finishes without a word to the broker. So a
+/// wait also looks and prompts unasked: after a quarter of its age, and at least this often.
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+/// A busy cluster changes all the time. After a burst of looks, each has to wait this long.
+const LOOK_EVERY: Duration = Duration::from_millis(1);
+const BURST: u32 = 32;
 /// An answer may cost a client a look at all its threads, so a long wait asks less and less often.
 const LONGEST_BETWEEN_QUESTIONS: Duration = Duration::from_millis(250);
 /// Even a wait with no time gets this long for its one look.
@@ -26,6 +32,9 @@ pub(crate) struct Vigil {
     prompt_at: Instant,
     ask_at: Instant,
     asking: Option<JoinHandle<()>>,
+    /// The next look comes between these two, at the first change.
+    look_from: Instant,
+    look_by: Instant,
 }
 
 impl Control {
@@ -37,15 +46,29 @@ impl Control {
     ) -> Result<T> {
         let (started, resets_before) = (Instant::now(), self.resets.load(Ordering::Relaxed));
         self.run(|control| async move {
-            let (prompt_at, ask_at) = (started, started);
-            let mut vigil =
-                Vigil { control, timeout, started, resets_before, prompt_at, ask_at, asking: None };
+            let brokers = control.brokers.clone();
+            let mut vigil = Vigil {
+                control,
+                timeout,
+                started,
+                resets_before,
+                prompt_at: started,
+                ask_at: started,
+                asking: None,
+                look_from: started.checked_sub(BURST * LOOK_EVERY).unwrap_or(started),
+                look_by: started,
+            };
             loop {
+                let changed = brokers.changed();
+                vigil.plan_next_look();
                 match aside(move || Ok((look(&mut vigil)?, look, vigil))).await? {
                     (Some(result), ..) => return Ok(result),
                     (None, same_look, same_vigil) => (look, vigil) = (same_look, same_vigil),
                 }
-                tokio::time::sleep(PAUSE).await;
+                let _ = timeout_at(vigil.look_by.into(), changed).await;
+                if vigil.look_from > Instant::now() {
+                    sleep_until(vigil.look_from.into()).await;
+                }
             }
         })
         .await
@@ -53,6 +76,29 @@ impl Control {
 }
 
 impl Vigil {
+    fn plan_next_look(&mut self) {
+        let now = Instant::now();
+        let burst_began = now.checked_sub(BURST * LOOK_EVERY).unwrap_or(now);
+        self.look_from = self.look_from.max(burst_began) + LOOK_EVERY;
+        let time_left = self.timeout.saturating_sub(self.started.elapsed());
+        self.look_by = now + self.pause().min(time_left).max(LOOK_EVERY);
+    }
+
+    fn pause(&self) -> Duration {
+        (self.started.elapsed() / 4).min(LONGEST_PAUSE)
+    }
+
+    /// For a condition that will hold then, if nothing changes.
+    pub fn look_again_by(&mut self, time: Instant) {
+        self.look_by = self.look_by.min(time);
+    }
+
+    /// Has the next look come after this pause, and no sooner.
+    pub fn rest(&mut self, pause: Duration) {
+        self.look_from = Instant::now() + pause;
+        self.look_by = self.look_from;
+    }
+
     pub fn is_over(&self) -> bool {
         self.started.elapsed() >= self.timeout
     }
@@ -65,9 +111,8 @@ impl Vigil {
     /// would otherwise commit up to five seconds later, and a broadcast one never.
     pub fn nudge(&mut self, group: Option<&str>) {
         let (now, Control { brokers, runtime, .. }) = (Instant::now(), &self.control);
-        if now >= self.prompt_at {
-            brokers.prompt_commits(group);
-            self.prompt_at = now + NUDGE_EVERY;
+        if now >= self.prompt_at && brokers.prompt_commits(group) {
+            self.prompt_at = now + self.pause();
         }
         if now >= self.ask_at
             && self.asking.as_ref().is_none_or(JoinHandle::is_finished)
