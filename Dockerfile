@@ -5,9 +5,9 @@ COPY Cargo.toml Cargo.lock ./
 COPY crates crates
 # For `minimq --version`: --build-arg MINIMQ_COMMIT=$(git rev-parse --short HEAD)
 ARG MINIMQ_COMMIT
-RUN cargo build --release --locked
+RUN cargo build --profile shipped --locked
 COPY image image
-RUN bash image/lay-out target/release/minimq /image && chown -R 3000:3000 /image/home/rocketmq
+RUN bash image/lay-out target/shipped/minimq /image && chown -R 3000:3000 /image/home/rocketmq
 
 # scripts/release and tests/containers read this stage too.
 FROM scratch

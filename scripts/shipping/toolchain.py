@@ -35,9 +35,9 @@ def environment(platform: Platform) -> dict[str, str]:
 def build(platform: Platform, debug: bool, flags: Sequence[str] = ()) -> Path:
     print(f"building for {platform.name}", file=sys.stderr, flush=True)
     command = ["cargo-zigbuild", "zigbuild", "--locked", "--target", platform.target]
-    command += ["--profile", "dev" if debug else "release", *flags]
+    command += ["--profile", "dev" if debug else "shipped", *flags]
     subprocess.run(command, cwd=ROOT, env=os.environ | environment(platform), check=True)
-    return BUILD_DIR / platform.target / ("debug" if debug else "release") / platform.command
+    return BUILD_DIR / platform.target / ("debug" if debug else "shipped") / platform.command
 
 
 def build_windows_library(source: Path, library: Path) -> None:

@@ -37,7 +37,7 @@ impl Client {
         let service = BrokerService::new(brokers.clone(), brokers[0].clone());
         let connection = Connection {
             account: Default::default(),
-            stream: Stream::Plain(far_end),
+            stream: Stream::Left(far_end),
             protocol: Protocol::Remoting,
             local,
             peer,

@@ -4,15 +4,25 @@ use std::net::SocketAddr;
 use std::time::Duration;
 use std::{fmt, io};
 
+use socket2::SockRef;
 use tokio::io::AsyncBufReadExt;
 use tokio::net::TcpStream;
+use tokio_util::either::Either;
 use tracing::{debug, warn};
 
-use crate::{Account, Stream, Tls};
+use crate::{Account, Tls};
+
+/// Plain TCP is the bare socket, with no buffer in between. TLS holds written bytes back until it
+/// is flushed.
+pub type Stream = Either<TcpStream, Box<tokio_rustls::server::TlsStream<TcpStream>>>;
 
 /// The Java client connects to every name server that it knows, and may say nothing until it needs
 /// one. RocketMQ, too, closes a connection after this much silence.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
+
+/// Linux would let it grow to 4 MiB for a client that stops reading. Some hundred of those use up
+/// what the system allows all sockets together, and it then drops the packets of every other client.
+const SEND_BUFFER_BYTES: usize = 256 * 1024;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 const HTTP2_PREFACE: &[u8] = b"PRI ";
@@ -67,6 +77,7 @@ impl Connection {
         let local = canonical(socket.local_addr().ok()?);
         let peer = canonical(socket.peer_addr().ok()?);
         socket.set_nodelay(true).ok()?;
+        SockRef::from(&socket).set_send_buffer_size(SEND_BUFFER_BYTES).ok()?;
         match tokio::time::timeout(SILENCE_LIMIT, identify(socket, tls)).await {
             Ok(Ok((stream, protocol))) => {
                 return Some(Self { stream, protocol, local, peer, account });
@@ -86,11 +97,11 @@ async fn identify(socket: TcpStream, tls: &Tls) -> io::Result<(Stream, Protocol)
     let len = socket.peek(&mut buffer).await?;
     let first_bytes = unless_closed(&buffer[..len])?;
     if !first_bytes.starts_with(&[TLS_HANDSHAKE]) {
-        return Ok((Stream::Plain(socket), Protocol::of(first_bytes)));
+        return Ok((Either::Left(socket), Protocol::of(first_bytes)));
     }
     let mut stream = tls.acceptor()?.accept(socket).await?;
     let protocol = Protocol::of(unless_closed(stream.fill_buf().await?)?);
-    Ok((Stream::Tls(Box::new(stream)), protocol))
+    Ok((Either::Right(Box::new(stream)), protocol))
 }
 
 fn unless_closed(bytes: &[u8]) -> io::Result<&[u8]> {

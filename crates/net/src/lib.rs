@@ -7,12 +7,10 @@
 mod acceptor;
 mod budget;
 mod connection;
-mod stream;
 mod tls;
 mod turns;
 
 pub use acceptor::Acceptor;
 pub use budget::{Account, Charge};
-pub use connection::{Connection, Protocol};
-pub use stream::{Stream, TlsStream};
+pub use connection::{Connection, Protocol, Stream};
 pub use tls::{Tls, TlsError};
