@@ -42,6 +42,8 @@ pub struct Scene {
     pub cluster: Cluster,
     /// Whether to wait even for a request that may be held.
     is_patient: bool,
+    /// How many requests have succeeded, or were left waiting.
+    accepted: usize,
     /// What the `$NAMES` in a request stand for.
     numbers: Vec<(&'static str, String)>,
     broker: Option<Remoting>,
@@ -77,7 +79,8 @@ impl Kept {
         make: impl AsyncFnOnce() -> Scene,
         check: impl AsyncFnOnce(&mut Scene) -> bool,
     ) {
-        let kept = self.0.lock().unwrap().take().filter(|it| it.1.elapsed() < Self::LIFETIME);
+        let kept = self.0.lock().unwrap().take();
+        let kept = kept.filter(|(_, made_at)| made_at.elapsed() < Self::LIFETIME);
         let (mut scene, made_at) = kept.unwrap_or_else(|| (block_on(make()), Instant::now()));
         if block_on(check(&mut scene)) {
             *self.0.lock().unwrap() = Some((scene, made_at));
@@ -100,7 +103,7 @@ impl Scene {
         });
         let (cluster, numbers) = (builder.start().await.unwrap(), Vec::new());
         let (broker, name_server, grpc, http) = (None, None, None, None);
-        Self { cluster, is_patient: true, numbers, broker, name_server, grpc, http }
+        Self { cluster, is_patient: true, accepted: 0, numbers, broker, name_server, grpc, http }
     }
 
     /// With something for every kind of request to work on.
@@ -125,16 +128,22 @@ impl Scene {
         scene
     }
 
-    /// A request on each line, and then ordinary use of whatever they have left behind.
-    pub async fn play(&mut self, script: &[u8]) {
+    /// A request on each line, and then ordinary use of whatever they have left behind. Says
+    /// whether any was carried out, or may yet be.
+    pub async fn play(&mut self, script: &[u8]) -> bool {
         self.is_patient = false;
+        let accepted_before = self.accepted;
         for line in script.split(|byte| *byte == b'\n') {
             self.ask(line).await;
+        }
+        if self.accepted == accepted_before {
+            return false;
         }
         // A stopped broker has given up its port.
         if self.cluster.status().brokers.iter().all(|broker| broker.running) {
             self.carry_on().await;
         }
+        true
     }
 
     /// Uses whatever the requests so far have stored, by way of every protocol.
@@ -164,6 +173,11 @@ impl Scene {
         let panics = std::mem::take(&mut *PANICS.lock().unwrap());
         assert!(panics.is_empty(), "{panics:?}, at or before {line}");
         assert!(may_wait || outcome.is_ok(), "no answer to {line}");
+        let is_accepted = match &outcome {
+            Ok(answer) => answer.as_ref().is_some_and(|answer| answer.is_success),
+            Err(_) => true,
+        };
+        self.accepted += usize::from(is_accepted);
         let answer = outcome.ok()??;
         assert!(answer.is_success || !answer.remark.is_empty(), "{answer:?} to {line}");
         Some(answer)

@@ -8,8 +8,10 @@ use crate::wire::block_on;
 
 pub use {script as broker, script as grpc, script as http, script as name_server};
 
+/// Most mutations are no request, or are refused. Those share a cluster.
 pub fn script(input: &[u8]) {
-    block_on(async { Scene::furnished().await.play(input).await });
+    static SCENE: Kept = Kept::new();
+    SCENE.visit(Scene::furnished, async |scene| !scene.play(input).await);
 }
 
 /// Text that lacks the time of a pop settles nothing, and none recalls a timer that it was not
@@ -37,7 +39,7 @@ pub fn handles(input: &[u8]) {
         let is_settled = scene.cluster.group("g").unwrap().queues[0].in_flight == 0;
         assert!(!is_settled || handle.contains("$POPPED"));
         assert_eq!(scene.cluster.timers(&Search::new()).unwrap().items.len(), 1);
-        !handle.contains("$POPPED")
+        !is_settled
     });
 }
 
