@@ -54,7 +54,7 @@ impl Route {
     /// The queues that allow reading or writing, each with its master's address.
     pub fn queues(&self, topic: &str, wanted: Permission) -> Vec<(Queue, String)> {
         let mut queues = Vec::new();
-        for counts in self.queue_datas.iter().filter(|it| it.perm.allows(wanted)) {
+        for counts in self.queue_datas.iter().filter(|queues| queues.perm.allows(wanted)) {
             let set = self.broker_datas.iter().find(|set| set.broker_name == counts.broker_name);
             let Some(address) = set.and_then(BrokerSet::master) else { continue };
             let is_read = wanted == Permission::READ;

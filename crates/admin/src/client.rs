@@ -54,7 +54,7 @@ pub struct Admin {
 impl Admin {
     /// `name_servers` are joined by semicolons.
     pub fn new(name_servers: &str, keys: Option<Keys>) -> Self {
-        let all = name_servers.split(';').map(str::trim).filter(|it| !it.is_empty());
+        let all = name_servers.split(';').map(str::trim).filter(|part| !part.is_empty());
         Self { name_servers: all.map(String::from).collect(), keys, connections: Mutex::default() }
     }
 
@@ -65,7 +65,7 @@ impl Admin {
     /// The reply, whatever its code.
     pub async fn exchange(&self, address: &str, request: Command) -> Result<Reply> {
         let unreachable = |cause| Error::Unreachable { address: address.into(), cause };
-        let client = self.connect(address).await.map_err(|it| unreachable(it.to_string()))?;
+        let client = self.connect(address).await.map_err(|error| unreachable(error.to_string()))?;
         let reply = client.call(self.signed(request), REPLY_PATIENCE).await;
         reply.map_err(|cause| unreachable(cause.to_string()))
     }
@@ -105,7 +105,12 @@ impl Admin {
     }
 
     async fn connect(&self, address: &str) -> std::io::Result<Arc<Client>> {
-        let open = self.connections.lock().get(address).filter(|it| !it.is_closed()).cloned();
+        let open = self
+            .connections
+            .lock()
+            .get(address)
+            .filter(|connection| !connection.is_closed())
+            .cloned();
         if let Some(client) = open {
             return Ok(client);
         }

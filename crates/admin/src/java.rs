@@ -35,7 +35,10 @@ pub(crate) fn trimmed(text: &str) -> Result<String, std::convert::Infallible> {
 pub(crate) fn local(at: Millis) -> OffsetDateTime {
     let utc = OffsetDateTime::from_unix_timestamp(at.div_euclid(1000));
     let utc = utc.unwrap_or(OffsetDateTime::UNIX_EPOCH);
-    UtcOffset::local_offset_at(utc).ok().and_then(|it| utc.checked_to_offset(it)).unwrap_or(utc)
+    UtcOffset::local_offset_at(utc)
+        .ok()
+        .and_then(|offset| utc.checked_to_offset(offset))
+        .unwrap_or(utc)
 }
 
 /// `2025-01-31 23:59:59`
@@ -47,7 +50,8 @@ pub fn local_date(at: Millis) -> String {
 
 /// `{a=1, b=2}`
 pub(crate) fn map(entries: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
-    let entries: Vec<_> = entries.into_iter().map(|(key, it)| format!("{key}={it}")).collect();
+    let entries: Vec<_> =
+        entries.into_iter().map(|(key, value)| format!("{key}={value}")).collect();
     format!("{{{}}}", entries.join(", "))
 }
 

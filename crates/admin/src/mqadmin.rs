@@ -83,13 +83,16 @@ pub async fn run(mut arguments: Vec<OsString>, keys: Option<Keys>) -> ExitCode {
         return ExitCode::SUCCESS;
     };
     let Some(known) =
-        command.get_subcommands().find(|it| it.get_name().eq_ignore_ascii_case(&name))
+        command.get_subcommands().find(|known| known.get_name().eq_ignore_ascii_case(&name))
     else {
         return missing(&name);
     };
     arguments[0] = known.get_name().into();
     let arguments = java::with_long_flags(known, arguments);
-    match command.try_get_matches_from(arguments).and_then(|it| Mqadmin::from_arg_matches(&it)) {
+    match command
+        .try_get_matches_from(arguments)
+        .and_then(|matches| Mqadmin::from_arg_matches(&matches))
+    {
         Ok(Mqadmin { namesrv_addr, task }) => {
             let admin = Admin::new(&namesrv_addr, keys);
             task.run(&admin).await.unwrap_or_else(|cause| complain(&name, cause));
@@ -119,12 +122,14 @@ fn complain(subcommand: &str, cause: impl std::fmt::Display) {
 
 /// Unlike a typo, a subcommand that RocketMQ would have carried out must not seem to succeed.
 fn missing(name: &str) -> ExitCode {
-    let Some(real) = ALL_SUBCOMMANDS.split_whitespace().find(|it| it.eq_ignore_ascii_case(name))
+    let Some(real) =
+        ALL_SUBCOMMANDS.split_whitespace().find(|real| real.eq_ignore_ascii_case(name))
     else {
         say!("The sub command {name} not exist.");
         return ExitCode::SUCCESS;
     };
-    let own = ALTERNATIVES.iter().find(|(starts, _)| starts.iter().any(|it| real.starts_with(it)));
+    let own =
+        ALTERNATIVES.iter().find(|(starts, _)| starts.iter().any(|start| real.starts_with(start)));
     let own = own.map(|(_, command)| format!("`{command}`, or ")).unwrap_or_default();
     let advice = format!(
         "is not in minimq's mqadmin; use {own}RocketMQ's mqadmin, which works against minimq"

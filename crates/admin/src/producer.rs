@@ -42,7 +42,8 @@ impl<'a> Producer<'a> {
 
     pub async fn send(&mut self, body: String, mut properties: Properties) -> Result<Sent> {
         self.turn += 1;
-        let place = self.turn.checked_rem(self.queues.len()).and_then(|it| self.queues.get(it));
+        let place =
+            self.turn.checked_rem(self.queues.len()).and_then(|index| self.queues.get(index));
         let (queue, address) =
             place.ok_or(Error::Other("the topic has no such writable queue".into()))?;
         let id = unique_id(self.turn as u16);

@@ -32,7 +32,7 @@ pub async fn produce(admin: &Admin) -> Result<()> {
         let Sent { status, id, queue, reply } =
             producer.send(format!("Hello RocketMQ {number}"), tagged.clone()).await?;
         let [offset_id, offset] =
-            ["msgId", "queueOffset"].map(|it| reply.fields.get(it).unwrap_or("null"));
+            ["msgId", "queueOffset"].map(|name| reply.fields.get(name).unwrap_or("null"));
         say!(
             "SendResult [sendStatus={status}, msgId={id}, offsetMsgId={offset_id}, \
              messageQueue=MessageQueue [topic={TOPIC}, brokerName={}, queueId={}], \

@@ -61,7 +61,7 @@ impl Incoming {
             let mut body = std::pin::pin!(body.into_data_stream().timeout(PATIENCE));
             while let Some(piece) = body.next().await {
                 let piece =
-                    piece.map_err(io::Error::from).and_then(|it| it.map_err(io::Error::other));
+                    piece.map_err(io::Error::from).and_then(|read| read.map_err(io::Error::other));
                 // The earlier pieces have been used up.
                 charge.set(piece.as_ref().map_or(0, Bytes::len));
                 let is_last = piece.is_err();

@@ -182,7 +182,7 @@ fn write_receive(
     let nothing = ReceiveMessageResponse::default;
     let first = ReceiveMessageResponse { status: Some(status), ..nothing() };
     let messages =
-        messages.map(move |it| ReceiveMessageResponse { message: Some(it), ..nothing() });
+        messages.map(move |message| ReceiveMessageResponse { message: Some(message), ..nothing() });
     let delivery_timestamp = Some(Time::from_millis(wall_clock()));
     let last = ReceiveMessageResponse { delivery_timestamp, ..nothing() };
     write_all(tokio_stream::iter([first].into_iter().chain(messages).chain([last]).map(Ok)))

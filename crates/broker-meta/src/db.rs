@@ -160,9 +160,10 @@ impl MetaDb {
         for (key, value) in batch {
             if value.is_none() && Key::is_prefix(key) {
                 let is_below = |other: &&String| other.starts_with(key);
-                let stored = self.contents.range(key.clone()..).map(|it| it.0).take_while(is_below);
-                let staged = changes.range(key.clone()..).map(|it| it.0).take_while(is_below);
-                let doomed: Vec<_> = stored.chain(staged).map(|it| (it.clone(), None)).collect();
+                let stored =
+                    self.contents.range(key.clone()..).map(|entry| entry.0).take_while(is_below);
+                let staged = changes.range(key.clone()..).map(|entry| entry.0).take_while(is_below);
+                let doomed: Vec<_> = stored.chain(staged).map(|key| (key.clone(), None)).collect();
                 changes.extend(doomed);
             } else {
                 changes.insert(key.clone(), value.as_deref());

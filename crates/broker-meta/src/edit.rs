@@ -237,10 +237,10 @@ impl Change {
         let mut lost = BTreeSet::new();
         let lite = self.topics_losing_offsets.iter().flat_map(|topic| offsets.lite_queues(topic));
         for topic in self.topics_losing_offsets.iter().chain(lite) {
-            lost.extend(offsets.groups_of_topic(topic).map(|it| (it.clone(), topic.clone())));
+            lost.extend(offsets.groups_of_topic(topic).map(|group| (group.clone(), topic.clone())));
         }
         for group in &self.groups_losing_offsets {
-            lost.extend(offsets.topics_of_group(group).map(|it| (group.clone(), it.clone())));
+            lost.extend(offsets.topics_of_group(group).map(|topic| (group.clone(), topic.clone())));
         }
         lost
     }

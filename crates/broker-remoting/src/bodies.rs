@@ -97,6 +97,9 @@ pub fn describe(subscription: &Subscription) -> Value {
 
 /// RocketMQ leaves out the fields of an object that have no value.
 pub fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+    object
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     object
 }

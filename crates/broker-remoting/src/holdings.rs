@@ -53,8 +53,8 @@ fn value_of<'a>(text: &'a str, key: &str) -> Option<&'a str> {
         return Some("");
     }
     let mut depth = 0;
-    let end = rest.find(|it| {
-        depth += i64::from(it == '{') - i64::from(it == '}');
+    let end = rest.find(|letter| {
+        depth += i64::from(letter == '{') - i64::from(letter == '}');
         depth == 0
     })?;
     Some(&rest[..=end])

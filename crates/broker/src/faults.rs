@@ -79,32 +79,41 @@ pub enum Upheaval {
 impl Faults {
     /// The injected ones that are in force.
     pub fn list(&self) -> Vec<ActiveFault> {
-        self.0.table.lock().injected().filter(|it| it.is_in_force()).cloned().collect()
+        self.0.table.lock().injected().filter(|fault| fault.is_in_force()).cloned().collect()
     }
 
     /// Also one that is used up, until it is removed.
     pub fn get(&self, id: u64) -> Option<ActiveFault> {
-        self.0.table.lock().all.iter().find(|it| it.fault.id == id).map(|it| it.fault.clone())
+        self.0
+            .table
+            .lock()
+            .all
+            .iter()
+            .find(|entry| entry.fault.id == id)
+            .map(|entry| entry.fault.clone())
     }
 
     /// The id of a fault that keeps a group from reading a message on a broker. It spends no use.
     pub fn hindering(&self, broker: &str, group: &str, message: &Message) -> Option<u64> {
         let mut target = Target::reading(Operation::Receive, group, &message.topic);
         target.messages.push(message.clone());
-        let hinders = |it: &&ActiveFault| {
-            it.is_in_force() && it.rule.kind.stands_in_the_way() && it.rule.matches(broker, &target)
+        let hinders = |fault: &&ActiveFault| {
+            fault.is_in_force()
+                && fault.rule.kind.stands_in_the_way()
+                && fault.rule.matches(broker, &target)
         };
-        self.0.table.lock().injected().find(hinders).map(|it| it.id)
+        self.0.table.lock().injected().find(hinders).map(|fault| fault.id)
     }
 
     /// Ends a fault, and lets go of the replies that it holds back. Says whether it was in force.
     pub fn remove(&self, id: u64) -> bool {
-        let removed = self.change(|table| table.all.extract_if(.., |it| it.fault.id == id).next());
-        removed.is_some_and(|it| it.fault.is_in_force())
+        let removed =
+            self.change(|table| table.all.extract_if(.., |entry| entry.fault.id == id).next());
+        removed.is_some_and(|fault| fault.fault.is_in_force())
     }
 
     pub fn clear(&self) {
-        self.change(|table| table.all.retain(|it| it.is_chaos));
+        self.change(|table| table.all.retain(|entry| entry.is_chaos));
     }
 
     pub fn chaos(&self) -> Chaos {
@@ -116,7 +125,7 @@ impl Faults {
         check_plan(&chaos.plan)?;
         self.change(|table| {
             table.chaos = chaos;
-            table.strikes.retain(|it| !it.is_chaos);
+            table.strikes.retain(|strike| !strike.is_chaos);
         });
         self.start_chaos_afresh();
         Ok(())
@@ -132,7 +141,7 @@ impl Faults {
     /// Every message can meet its trouble again, as the next test's may look like the last one's.
     pub fn start_chaos_afresh(&self) {
         self.change(|table| {
-            table.all.retain(|it| !it.is_chaos);
+            table.all.retain(|entry| !entry.is_chaos);
             (table.dice, table.upheavals) = Default::default();
             for fault in table.chaos.plan.clone() {
                 table.add(fault, true);
@@ -141,7 +150,7 @@ impl Faults {
     }
 
     pub fn strikes(&self, is_wanted: impl Fn(&Strike) -> bool) -> Vec<Strike> {
-        self.0.table.lock().strikes.iter().filter(|it| is_wanted(it)).cloned().collect()
+        self.0.table.lock().strikes.iter().filter(|strike| is_wanted(strike)).cloned().collect()
     }
 
     /// For one listener.
@@ -170,7 +179,7 @@ impl Faults {
 
     pub(crate) fn add(&self, rule: Fault) -> Result<ActiveFault> {
         check(&rule)?;
-        self.change(|table| table.add(rule, false).map(|it| it.clone())).ok_or_else(too_many)
+        self.change(|table| table.add(rule, false).map(|fault| fault.clone())).ok_or_else(too_many)
     }
 
     pub(crate) fn is_armed(&self) -> bool {
@@ -225,19 +234,19 @@ fn too_many() -> Error {
 
 impl Table {
     fn injected(&self) -> impl Iterator<Item = &ActiveFault> {
-        self.all.iter().filter(|it| !it.is_chaos).map(|it| &it.fault)
+        self.all.iter().filter(|entry| !entry.is_chaos).map(|entry| &entry.fault)
     }
 
     /// `None` if there is no room.
     fn add(&mut self, rule: Fault, is_chaos: bool) -> Option<&mut ActiveFault> {
         if self.all.len() >= MAX_FAULTS {
-            let spent = |it: &Entry| !it.fault.is_in_force();
-            let of_chaos = self.all.iter().position(|it| it.is_chaos && spent(it));
+            let spent = |entry: &Entry| !entry.fault.is_in_force();
+            let of_chaos = self.all.iter().position(|entry| entry.is_chaos && spent(entry));
             self.all.remove(of_chaos.or_else(|| self.all.iter().position(spent))?);
         }
         self.last_id += 1;
         self.all.push(Entry { fault: ActiveFault { id: self.last_id, rule, hits: 0 }, is_chaos });
-        self.all.last_mut().map(|it| &mut it.fault)
+        self.all.last_mut().map(|entry| &mut entry.fault)
     }
 
     fn take(
@@ -263,7 +272,7 @@ impl Table {
         let Entry { fault, is_chaos } = &mut self.all[index];
         fault.hits = fault.hits.saturating_add(1);
         tracing::debug!("{broker}: injected {:?} into {:?}", fault.rule.kind, target.on);
-        if let Some(message) = target.messages.iter().find(|it| fault.rule.concerns(it)) {
+        if let Some(message) = target.messages.iter().find(|message| fault.rule.concerns(message)) {
             self.strikes.drain(..self.strikes.len().saturating_sub(MAX_STRIKES - 1));
             self.strikes.push_back(Strike {
                 at: wall_clock(),

@@ -59,14 +59,15 @@ fn adopt_draft(dir: &Path, metadata: &Metadata) -> Result<(), StoreError> {
 
 /// Finishes a deletion, a purge or a reset that the log has yet to hear of.
 fn finish_sweep(log: &mut Store, metadata: &Metadata) {
-    let Some(intent) = metadata.intent.as_ref().filter(|it| !log.has_swept_since(it.log_end))
+    let Some(intent) =
+        metadata.intent.as_ref().filter(|intent| !log.has_swept_since(intent.log_end))
     else {
         return;
     };
     let mut retries = Vec::new();
     if let Task::Purge(topic) = &intent.task {
-        let held = log.held().filter(|it| names::group_of_retry_topic(&it.topic).is_some());
-        retries = retries_of(topic, held.filter_map(|it| log.record_at(it.position)));
+        let held = log.held().filter(|held| names::group_of_retry_topic(&held.topic).is_some());
+        retries = retries_of(topic, held.filter_map(|held| log.record_at(held.position)));
     }
     sweep(log, &intent.task, &retries);
 }

@@ -152,7 +152,9 @@ impl Leniency {
             }
             Self::SqlFilters => setting("enablePropertyFilter"),
             Self::Recall => setting("recallMessageEnable"),
-            Self::Trace => setting("traceTopicEnable").map(|it| it + text!(" and a restart")),
+            Self::Trace => {
+                setting("traceTopicEnable").map(|advice| advice + text!(" and a restart"))
+            }
             Self::LightQueues => Some(
                 text!("enableLmq=true and enableMultiDispatch=true in broker.conf, and a restart")
                     .into(),

@@ -34,8 +34,9 @@ impl State {
 
     /// The clients that have read a topic for a group. They need not be members of it.
     pub fn readers(&self, group: &str, topic: &str) -> impl Iterator<Item = &Session> {
-        self.sessions_of(group)
-            .filter(move |it| it.reads.get(group).is_some_and(|it| it.contains(topic)))
+        self.sessions_of(group).filter(move |session| {
+            session.reads.get(group).is_some_and(|topics| topics.contains(topic))
+        })
     }
 
     pub fn broadcasts(&self, group: &str) -> bool {

@@ -85,7 +85,7 @@ impl Broker {
             groups_version: meta.groups.data_version(),
             timers: state.stored.timers.len().saturating_sub(transactions.len()) as u64,
             transactions: transactions.len() as u64,
-            next_due_at: state.pending().next().map(|it| it.due_at),
+            next_due_at: state.pending().next().map(|held| held.due_at),
             on_disk: log.on_disk(),
             bytes: log.bytes(),
             unsynced_bytes: log.syncer().bytes(),

@@ -112,7 +112,11 @@ fn every_key_that_rocketmq_5_5_reads_is_known() {
     let text = "enableDLegerCommitLog=true\ndLegerGroup=shop\ndLegerSelfId=n0\n\
                 timerRocksDBEnable=false\npriorityOrderAsc=true\nuseSeparateRetryQueue=false";
     let file = parse("broker.conf", text);
-    assert!(file.findings.iter().all(|it| it.verdict == Verdict::Ignored), "{:?}", file.findings);
+    assert!(
+        file.findings.iter().all(|finding| finding.verdict == Verdict::Ignored),
+        "{:?}",
+        file.findings
+    );
 }
 
 #[test]

@@ -38,16 +38,21 @@ impl Control {
 
     pub fn chaos(&self) -> ChaosReport {
         let faults = self.brokers.faults();
-        let mut struck: Vec<_> =
-            faults.strikes(|it| it.is_chaos).into_iter().map(|it| it.fault).collect();
+        let mut struck: Vec<_> = faults
+            .strikes(|strike| strike.is_chaos)
+            .into_iter()
+            .map(|strike| strike.fault)
+            .collect();
         // A fault with a count strikes several times.
         struck.dedup();
         ChaosReport { chaos: faults.chaos(), events: struck.into_iter().map(event).collect() }
     }
 
     pub(crate) fn trouble_steps(&self, id: &str, topic: &str) -> impl Iterator<Item = Step> {
-        let strikes =
-            self.brokers.faults().strikes(|it| it.message_id == id && *it.topic == *topic);
+        let strikes = self
+            .brokers
+            .faults()
+            .strikes(|strike| strike.message_id == id && *strike.topic == *topic);
         strikes.into_iter().map(|Strike { at, fault, group, .. }| {
             let text = telling(&fault, group.as_deref()).0;
             Step { at, event: StepEvent::Trouble, group, client: None, text }
@@ -56,12 +61,12 @@ impl Control {
 
     /// The messages that chaos had stored twice. The application sent each once.
     pub(crate) fn doubled_by_chaos(&self) -> HashSet<String> {
-        let doubles = |it: &Strike| {
-            let is_commit =
-                it.fault.on == Operation::EndTransaction && it.fault.kind == FaultKind::Duplicate;
-            it.is_chaos && (is_commit || it.fault.kind == FaultKind::Unacknowledged)
+        let doubles = |strike: &Strike| {
+            let is_commit = strike.fault.on == Operation::EndTransaction
+                && strike.fault.kind == FaultKind::Duplicate;
+            strike.is_chaos && (is_commit || strike.fault.kind == FaultKind::Unacknowledged)
         };
-        self.brokers.faults().strikes(doubles).into_iter().map(|it| it.message_id).collect()
+        self.brokers.faults().strikes(doubles).into_iter().map(|strike| strike.message_id).collect()
     }
 
     pub(crate) async fn keep_upheaving(self) {
@@ -113,7 +118,7 @@ fn telling(fault: &Fault, group: Option<&str>) -> (String, &'static str) {
     let group = group.unwrap_or(text!("its group"));
     let later = fault
         .delay
-        .map(|it| text!(" {} later", humantime::format_duration(it)))
+        .map(|delay| text!(" {} later", humantime::format_duration(delay)))
         .unwrap_or_default();
     match (fault.on, fault.kind) {
         (_, Rewind) => {

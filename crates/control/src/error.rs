@@ -22,7 +22,7 @@ pub(crate) fn missing<'a>(
     known: impl IntoIterator<Item = &'a Name>,
 ) -> Error {
     let nearest = names::nearest(name, known.into_iter().map(|name| &**name));
-    let hint = nearest.map(|it| text!("; did you mean {it}?")).unwrap_or_default();
+    let hint = nearest.map(|name| text!("; did you mean {name}?")).unwrap_or_default();
     Error::new(ErrorKind::NotFound, text!("there is no {kind} {name:?}{hint}"))
 }
 

@@ -64,7 +64,7 @@ impl Assertion {
         let patterns = messages.into_iter().enumerate().map(|(index, mut pattern)| {
             pattern.key = pattern.key.or(key.clone());
             Matcher::of_pattern(control, pattern)
-                .map_err(|it| it.within(format!("messages[{index}]")))
+                .map_err(|error| error.within(format!("messages[{index}]")))
         });
         let patterns = patterns.collect::<Result<Vec<_>>>()?;
         let search = Search { topic, group, key, ..Search::default() };
@@ -130,8 +130,10 @@ impl Assertion {
         }
         let count = matches.len();
         matches.truncate(self.patterns.len() + SHOWN);
-        let fits = |message: &Message| self.patterns.iter().map(|it| it.matches(message)).collect();
-        let fits = matches.iter().map(|it| Ok(fits(&it.load(control)?.message)));
+        let fits = |message: &Message| {
+            self.patterns.iter().map(|pattern| pattern.matches(message)).collect()
+        };
+        let fits = matches.iter().map(|found| Ok(fits(&found.load(control)?.message)));
         let keys: Vec<_> = self.patterns.iter().map(Matcher::key).collect();
         let pairing = Pairing::new(&keys, &fits.collect::<Result<Vec<_>>>()?);
         Ok(self.paired.insert((count, pairing)).1.clone())
@@ -141,9 +143,9 @@ impl Assertion {
     fn strays(&self, control: &Control) -> Result<Vec<String>> {
         let Expect { topic, besides, .. } = &self.expect;
         let mut lines = Vec::new();
-        for it in self.others.iter().flat_map(Tracker::matches) {
-            let message = it.load(control)?.message;
-            let is_allowed = topic.iter().chain(besides).any(|it| **it == *message.topic);
+        for other in self.others.iter().flat_map(Tracker::matches) {
+            let message = other.load(control)?.message;
+            let is_allowed = topic.iter().chain(besides).any(|allowed| **allowed == *message.topic);
             // What the controls send has no port.
             if !is_allowed && message.born_host.port() != 0 {
                 lines.push(text!("+ in {}: {}", message.topic, summary(&message)));
@@ -172,9 +174,9 @@ impl Assertion {
             if self.expect.nothing_else { text!(" and nothing else") } else { "" },
             matches.len()
         )];
-        let load = |index: usize| matches.get(index).map(|it| it.load(control)).transpose();
+        let load = |index: usize| matches.get(index).map(|found| found.load(control)).transpose();
         for index in pairing.paired().take(SHOWN) {
-            lines.extend(load(index)?.map(|it| format!("  {}", summary(&it.message))));
+            lines.extend(load(index)?.map(|found| format!("  {}", summary(&found.message))));
         }
         let missing: Vec<_> =
             pairing.missing().map(|index| (index, &self.patterns[index])).collect();
@@ -187,7 +189,7 @@ impl Assertion {
             let misses = missing
                 .iter()
                 .take(SHOWN)
-                .map(|(index, it)| (index, it.differences(&stored.message)));
+                .map(|(index, pattern)| (index, pattern.differences(&stored.message)));
             lines.extend(misses.min_by_key(|(_, differences)| differences.len()).map(
                 |(index, differences)| match differences.is_empty() {
                     true => text!("    it fits messages[{index}], but is out of order"),
@@ -197,7 +199,9 @@ impl Assertion {
         }
         lines.extend(strays);
         let unsettled = self.barrier.as_ref().filter(|_| !is_settled);
-        lines.extend(unsettled.map(|it| text!("The cluster has not settled: {}", it.shortfall())));
+        lines.extend(
+            unsettled.map(|barrier| text!("The cluster has not settled: {}", barrier.shortfall())),
+        );
         Ok(vigil.failure(ErrorKind::Mismatch, lines.join("\n")))
     }
 }

@@ -121,7 +121,7 @@ impl Control {
     }
 
     pub(crate) fn lag(&self, group: &Name, topic: &Name) -> Vec<QueueLag> {
-        self.brokers.iter().flat_map(|it| lag(it, group, topic)).collect()
+        self.brokers.iter().flat_map(|broker| lag(broker, group, topic)).collect()
     }
 }
 

@@ -22,17 +22,19 @@ impl JsonCondition {
     pub fn parse(text: &str) -> Result<Self> {
         let (mut filter, mut quote, mut is_escaped) = (String::new(), None, false);
         let mut depth = Some(0_usize);
-        for it in text.chars() {
-            filter.push(it);
-            match (quote, it) {
-                (Some(open), _) if it == open && !is_escaped => quote = None,
-                (None, '\'' | '"') => quote = Some(it),
+        for letter in text.chars() {
+            filter.push(letter);
+            match (quote, letter) {
+                (Some(open), _) if letter == open && !is_escaped => quote = None,
+                (None, '\'' | '"') => quote = Some(letter),
                 (None, '$') => filter += "[0]",
-                (None, '(' | '[') => depth = depth.map(|it| it + 1).filter(|it| *it <= MAX_DEPTH),
-                (None, ')' | ']') => depth = depth.and_then(|it| it.checked_sub(1)),
+                (None, '(' | '[') => {
+                    depth = depth.map(|level| level + 1).filter(|level| *level <= MAX_DEPTH)
+                }
+                (None, ')' | ']') => depth = depth.and_then(|level| level.checked_sub(1)),
                 _ => {}
             }
-            is_escaped = it == '\\' && !is_escaped;
+            is_escaped = letter == '\\' && !is_escaped;
         }
         if text.len() > MAX_LEN || depth.is_none() {
             let limits =

@@ -96,7 +96,7 @@ impl Scrape<'_> {
         }
         for group in self.broker.group_names(true) {
             for (topic, failures) in
-                self.broker.failures(&group).iter().filter(|it| it.1.dead_letters > 0)
+                self.broker.failures(&group).iter().filter(|failures| failures.1.dead_letters > 0)
             {
                 self.add(DEAD_LETTERS, &reading(&group, topic)[..3], failures.dead_letters);
             }

@@ -198,7 +198,7 @@ impl<'a> Source<'a> {
     ) -> Self {
         let covers = |topic: &str, is_system| match names::group_of_dead_letter_topic(topic) {
             _ if list != List::DeadLetters => matcher.covers(topic, is_system),
-            Some(group) => search.group.as_deref().is_none_or(|it| it == group),
+            Some(group) => search.group.as_deref().is_none_or(|wanted| wanted == group),
             None => false,
         };
         let walk = |positions| broker.walk(positions, &covers, matcher.indexed());
@@ -311,7 +311,8 @@ pub(crate) fn describe(
 /// Roughly the memory that a listed message takes. A property can be mostly overhead, and JSON
 /// takes six bytes for a control character.
 fn weight(message: &Message) -> usize {
-    let as_json = |bytes: &[u8]| bytes.len() + 5 * bytes.iter().filter(|it| **it < b' ').count();
+    let as_json =
+        |bytes: &[u8]| bytes.len() + 5 * bytes.iter().filter(|byte| **byte < b' ').count();
     let properties = message.properties.iter().flat_map(|(name, value)| [name, value]);
     let texts = properties.chain(&message.keys).chain(&message.tag);
     let texts = texts.map(|text| size_of::<String>() + as_json(text.as_bytes()));

@@ -38,7 +38,7 @@ impl Control {
         });
         section(&mut text, text!("faults"), faults);
         let trouble = self.chaos().events.into_iter().rev().take(LINES);
-        section(&mut text, text!("chaos, newest first"), trouble.map(|it| it.story));
+        section(&mut text, text!("chaos, newest first"), trouble.map(|event| event.story));
 
         let listing = Listing { limit: Some(LINES), ..Listing::default() };
         let topics = lines(self.topics(&listing)?, |topic| {
@@ -53,7 +53,11 @@ impl Control {
         };
         section(&mut text, text!("messages, newest first"), lines(self.newest_messages()?, line));
         let warnings = self.doctor().into_iter().filter(|it| it.severity == Severity::Warning);
-        section(&mut text, text!("doctor"), warnings.take(LINES).map(|it| it.to_string()));
+        section(
+            &mut text,
+            text!("doctor"),
+            warnings.take(LINES).map(|warning| warning.to_string()),
+        );
         Ok(text)
     }
 
@@ -61,7 +65,7 @@ impl Control {
     fn newest_messages(&self) -> Result<Page<Message>> {
         let search = Search { limit: Some(RECORDS), body_limit: Some(400), ..Search::default() };
         let (mut page, mut seen) = (self.messages(&search)?, HashSet::new());
-        page.items.retain(|it| seen.insert((it.id.clone(), it.original_topic.clone())));
+        page.items.retain(|item| seen.insert((item.id.clone(), item.original_topic.clone())));
         if page.items.len() > LINES {
             page.items.truncate(LINES);
             page.next = Some(String::new());
@@ -73,7 +77,7 @@ impl Control {
     fn reasons(&self, message: &Message) -> String {
         let stored =
             self.broker(&message.broker).ok().and_then(|it| it.message_at(message.position).ok());
-        let verdicts = stored.iter().flat_map(|it| self.verdicts_on(&it.message, None));
+        let verdicts = stored.iter().flat_map(|record| self.verdicts_on(&record.message, None));
         let unarrived = verdicts.filter(|verdict| verdict.outlook != Outlook::Arrived);
         unarrived.take(LINES).map(|verdict| format!("\n    {verdict}")).collect()
     }

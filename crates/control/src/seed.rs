@@ -68,7 +68,7 @@ impl Control {
         let _pause = self.brokers.pause();
         self.keep_vigil(grace, |vigil| {
             let (unfinished, _) = vigil.control.brokers.unfinished(&Scope::Cluster);
-            if vigil.is_over() || !unfinished.iter().any(|it| it.business.is_with_listener()) {
+            if vigil.is_over() || !unfinished.iter().any(|open| open.business.is_with_listener()) {
                 return vigil.control.reset().map(Some);
             }
             vigil.nudge(None);
@@ -159,8 +159,12 @@ impl Control {
             if self.brokers.iter().all(|broker| config_in(plan, broker).is_none()) {
                 continue;
             }
-            let host =
-                |it| Some((it, config_in(plan, it).or_else(|| config_in(&seeded.metadata, it))?));
+            let host = |broker| {
+                Some((
+                    broker,
+                    config_in(plan, broker).or_else(|| config_in(&seeded.metadata, broker))?,
+                ))
+            };
             let hosts: Hosts = self.brokers.iter().filter_map(host).collect();
             place(&hosts, &prepare(message)?, wish(message)).map_err(|error| {
                 refusal(error)

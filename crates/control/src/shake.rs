@@ -155,7 +155,7 @@ impl<'a> Search<'a> {
             }
         }
         // Shrinking drops the last ones first, and the outcome of these depends on a race.
-        exact.sort_by_key(|it| matches!(it.kind, FaultKind::Rebalance | FaultKind::Restart));
+        exact.sort_by_key(|fault| matches!(fault.kind, FaultKind::Rebalance | FaultKind::Restart));
         let without_bodies: Vec<_> = exact.iter().cloned().map(without_body).collect();
         let without_keys: Vec<_> = without_bodies.iter().cloned().map(without_key).collect();
         let mut plans = vec![exact, without_bodies, without_keys];
@@ -220,10 +220,10 @@ fn caught(seed: u64, faults: Vec<Fault>, trial: usize, ending: Ending) -> ShakeR
     let fails = if ending == Ending::Hung { text!("hangs") } else { text!("fails") };
     let mut text =
         text!("It passes on a calm cluster, and {fails} after this, which seed {seed} found:\n");
-    for (index, it) in events.iter().enumerate() {
-        let _ = write!(text, "\n  {}.", it.story);
-        if events[index + 1..].iter().all(|later| later.cure != it.cure) {
-            let _ = writeln!(text, "\n    {}", it.cure);
+    for (index, event) in events.iter().enumerate() {
+        let _ = write!(text, "\n  {}.", event.story);
+        if events[index + 1..].iter().all(|later| later.cure != event.cure) {
+            let _ = writeln!(text, "\n    {}", event.cure);
         }
     }
     text += &text!("\nA test can pin it as this fault plan:\n  {plan}");

@@ -61,7 +61,7 @@ impl Control {
     /// The checksum comes first in the file, so this goes through all of it once beforehand.
     #[doc(hidden)]
     pub fn snapshot_file(&self) -> Result<SnapshotFile> {
-        let bytes: u64 = self.brokers.iter().map(|it| it.overview().bytes).sum();
+        let bytes: u64 = self.brokers.iter().map(|broker| broker.overview().bytes).sum();
         if bytes > MAX_SNAPSHOT_BYTES as u64 {
             return Err(refused(text!(
                 "a snapshot holds {MAX_SNAPSHOT_BYTES} bytes of messages, and there are {bytes}; \

@@ -26,7 +26,9 @@ impl Control {
         let Self { addresses, brokers, .. } = self;
         let overviews: Vec<_> = brokers.iter().map(Broker::overview).collect();
         let statuses = (brokers.iter().zip(&overviews).enumerate())
-            .map(|(index, (broker, it))| describe_broker(broker, it, addresses.brokers.get(index)))
+            .map(|(index, (broker, overview))| {
+                describe_broker(broker, overview, addresses.brokers.get(index))
+            })
             .collect();
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
@@ -34,7 +36,7 @@ impl Control {
             strict: brokers[0].is_strict(),
             started_at: overviews[0].started_at,
             namesrv: match &addresses.lone {
-                Some(lone) => Some(lone.name_servers.clone()).filter(|it| !it.is_empty()),
+                Some(lone) => Some(lone.name_servers.clone()).filter(|servers| !servers.is_empty()),
                 None => Some(dialable(addresses.namesrv).to_string()),
             },
             grpc: (addresses.lone.as_ref().is_none_or(|lone| lone.serves_grpc))
@@ -45,10 +47,10 @@ impl Control {
                 now: wall_clock(),
                 advanced_ms: brokers.skipped().unsigned_abs(),
                 time_scale: overviews[0].time_scale,
-                next_due_at: overviews.iter().filter_map(|it| it.next_due_at).min(),
+                next_due_at: overviews.iter().filter_map(|overview| overview.next_due_at).min(),
             },
             totals: self.totals(&overviews),
-            has_had_clients: overviews.iter().any(|it| it.has_had_clients),
+            has_had_clients: overviews.iter().any(|overview| overview.has_had_clients),
         }
     }
 
@@ -116,10 +118,10 @@ impl Control {
             groups: self.group_names(false).len() as u64,
             clients: self.clients().len() as u64,
             faults: self.faults().len() as u64,
-            timers: sum(|it| it.timers),
-            transactions: sum(|it| it.transactions),
-            messages: sum(|it| it.messages),
-            dead_letters: sum(|it| it.dead_letters),
+            timers: sum(|overview| overview.timers),
+            transactions: sum(|overview| overview.transactions),
+            messages: sum(|overview| overview.messages),
+            dead_letters: sum(|overview| overview.dead_letters),
         }
     }
 }

@@ -90,14 +90,15 @@ impl Control {
             let declared = broker.rehearse(|edit| edit.declare_topic(config.clone()));
             declared.map(|()| config).map_err(|error| refusal(error.into()))
         };
-        brokers.into_iter().map(|it| Ok((it, plan(it)?))).collect()
+        brokers.into_iter().map(|broker| Ok((broker, plan(broker)?))).collect()
     }
 
     fn summarize_topic(&self, name: &str, groups: Vec<String>) -> TopicSummary {
         let mut summary = TopicSummary { name: name.into(), groups, ..TopicSummary::default() };
         for broker in self.brokers.iter() {
             let Some(config) = broker.find_topic(name) else { continue };
-            summary.message_type = config.message_type().filter(|it| *it != TopicType::Unspecified);
+            summary.message_type =
+                config.message_type().filter(|declared| *declared != TopicType::Unspecified);
             summary.queues += config.queue_count();
             summary.messages += count_messages(broker, name);
             summary.rate += broker.stored_rate(name, RATE_WINDOW);

@@ -81,7 +81,8 @@ impl Watch {
     }
 
     fn step(&mut self, vigil: &mut Vigil) -> Result<Option<Outcome>> {
-        let advanced_ms = self.skipper.as_ref().map_or(0, |it| it.skipped().unsigned_abs());
+        let advanced_ms =
+            self.skipper.as_ref().map_or(0, |skipper| skipper.skipped().unsigned_abs());
         if self.holds(vigil)? {
             return Ok(Some(Outcome { advanced_ms, ..self.tracker.outcome(&self.control) }));
         }

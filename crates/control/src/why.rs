@@ -168,7 +168,7 @@ impl Control {
         topics.retain(|topic| names::group_of_retry_topic(topic).is_none());
         let known = self.group_names(false);
         let text = match names::nearest(group, known.iter().map(|it| &**it)) {
-            _ if topics.iter().any(|it| names::group_of_dead_letter_topic(it).is_some()) => {
+            _ if topics.iter().any(|topic| names::group_of_dead_letter_topic(topic).is_some()) => {
                 let text = text!(
                     "The group reads {}, and the message is no dead letter there.",
                     list(&topics)
@@ -189,9 +189,9 @@ impl Control {
 
     fn explain_absence(&self, wanted: &str) -> Verdict {
         let overviews = self.brokers.iter().map(Broker::overview);
-        let losses: Vec<_> = overviews.filter(|it| it.aged_out > 0).collect();
+        let losses: Vec<_> = overviews.filter(|overview| overview.aged_out > 0).collect();
         let absent = text!("No stored message has the id or key {}.", quote(wanted));
-        let dropped = losses.iter().map(|it| it.aged_out).sum();
+        let dropped = losses.iter().map(|overview| overview.aged_out).sum();
         if dropped == 0 {
             let text =
                 text!("{absent} It never reached this cluster, or a reset or purge removed it.");
@@ -200,7 +200,7 @@ impl Control {
             );
             return stuck(Reason::NotFound, text, fix);
         }
-        let oldest = losses.iter().filter_map(|it| it.oldest_stored_at).max();
+        let oldest = losses.iter().filter_map(|overview| overview.oldest_stored_at).max();
         let ages = oldest.map(|at| text!(" older than {}", span(wall_clock() - at)));
         let text = text!(
             "{absent} It may have aged out: retention has dropped {}{}.",

@@ -152,12 +152,14 @@ impl Client {
         path: &str,
         body: Body,
     ) -> Result<Incoming, Failure> {
-        let (_, response) = self.send(method, path, body).await.map_err(|it| self.lost(it))?;
+        let (_, response) =
+            self.send(method, path, body).await.map_err(|error| self.lost(error))?;
         let (status, answer) = (response.status(), response.into_body());
         if status.is_success() {
             return Ok(answer);
         }
-        Err(self.refusal(status, &answer.collect().await.map_err(|it| self.lost(it))?.to_bytes()))
+        Err(self
+            .refusal(status, &answer.collect().await.map_err(|error| self.lost(error))?.to_bytes()))
     }
 
     pub fn last_failure(&self) -> Option<ErrorKind> {

@@ -157,7 +157,7 @@ mod tests {
         assert!(told.contains("in orders was delivered to billing again"), "{told}");
         let [event] = &cluster.chaos().events[..] else { panic!("{told}") };
         let answer = cluster.why(&minimq::Why::key(event.fault.key.clone().unwrap())).unwrap();
-        assert!(answer.messages[0].timeline.iter().any(|it| event.story.ends_with(&it.text)));
+        assert!(answer.messages[0].timeline.iter().any(|step| event.story.ends_with(&step.text)));
     }
 
     #[tokio::test]

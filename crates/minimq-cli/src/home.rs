@@ -53,7 +53,8 @@ impl Script {
 fn parse<T: Parser>(arguments: Vec<OsString>) -> T {
     let command = T::command().no_binary_name(true).args_override_self(true);
     let arguments = minimq_admin::with_long_flags(&command, arguments);
-    let flags = command.try_get_matches_from(arguments).and_then(|it| T::from_arg_matches(&it));
+    let flags =
+        command.try_get_matches_from(arguments).and_then(|matches| T::from_arg_matches(&matches));
     flags.unwrap_or_else(|error| {
         let _ = error.print();
         std::process::exit(error.use_stderr().into())

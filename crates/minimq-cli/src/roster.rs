@@ -60,7 +60,9 @@ impl Roster {
 
     pub fn join(cluster: &Cluster) -> Result<Option<Membership<'_>>, Failure> {
         // A build's daemon keeps the variable after the run has ended.
-        let Some(Self(dir)) = Self::inherited().filter(|it| it.0.exists()) else { return Ok(None) };
+        let Some(Self(dir)) = Self::inherited().filter(|roster| roster.0.exists()) else {
+            return Ok(None);
+        };
         // A later cluster may get this one's ports, or its process id.
         let name = format!("{}-{}", cluster.status().started_at, cluster.http_addr().port());
         let path = dir.join(name).with_extension(EXTENSION);
@@ -71,7 +73,7 @@ impl Roster {
 
     /// The findings of each cluster that has joined. With `clear`, they are first forgotten.
     pub async fn findings(&self, clear: bool) -> Result<Vec<Vec<Finding>>, Failure> {
-        Ok(self.legacies(clear).await?.into_iter().map(|it| it.findings).collect())
+        Ok(self.legacies(clear).await?.into_iter().map(|legacy| legacy.findings).collect())
     }
 
     pub async fn legacies(&self, clear: bool) -> Result<Vec<Legacy>, Failure> {
@@ -80,7 +82,7 @@ impl Roster {
         for file in fs::read_dir(&self.0).map_err(unreadable)? {
             paths.push(file.map_err(unreadable)?.path());
         }
-        paths.retain(|path| path.extension().is_some_and(|it| it == EXTENSION));
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
         paths.sort();
         let mut all = Vec::new();
         for path in paths {

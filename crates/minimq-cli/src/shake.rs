@@ -96,7 +96,8 @@ impl Shake {
                 ["minimq".into(), "run".into()].into_iter().chain(repeat).chain(own).chain(command);
             words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" ")
         });
-        let tail = result.trial.and_then(|index| outputs.get(index)).filter(|it| !it.is_empty());
+        let tail =
+            result.trial.and_then(|index| outputs.get(index)).filter(|output| !output.is_empty());
         output::print(&match self.json {
             true => as_json(&result, shake.trials.len(), repeat, tail)?,
             false => as_text(&result, repeat, tail),
@@ -111,12 +112,12 @@ impl Shake {
     /// As they were typed, without those that only a shake has or that a plan replaces.
     fn cluster_flags(&self) -> Vec<String> {
         let typed: Vec<_> =
-            std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
+            std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
         let mut flags = typed[..typed.len().saturating_sub(self.command.len())].iter().skip(2);
         let mut kept = Vec::new();
         while let Some(flag) = flags.next() {
             let has_value =
-                ["--runs", "--timeout", "--chaos"].iter().any(|it| flag.starts_with(it));
+                ["--runs", "--timeout", "--chaos"].iter().any(|own| flag.starts_with(own));
             match flag.as_str() {
                 "--json" | "--" => {}
                 _ if has_value && !flag.contains('=') => drop(flags.next()),
@@ -163,7 +164,7 @@ async fn once(
 
     let mut events = cluster.chaos().events;
     match launch.roster.legacies(false).await {
-        Ok(others) => events.extend(others.into_iter().flat_map(|it| it.trouble)),
+        Ok(others) => events.extend(others.into_iter().flat_map(|legacy| legacy.trouble)),
         // We have just killed them.
         Err(_) if ending == Ending::Hung => {}
         Err(failure) => return Err(failure),
@@ -175,12 +176,16 @@ async fn once(
     let tail =
         console::strip_ansi_codes(&lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n"))
             .into_owned();
-    Ok(Some((Trial { ending, struck: events.into_iter().map(|it| it.fault).collect() }, tail)))
+    Ok(Some((
+        Trial { ending, struck: events.into_iter().map(|event| event.fault).collect() },
+        tail,
+    )))
 }
 
 fn as_text(result: &ShakeResult, repeat: Option<String>, tail: Option<&String>) -> String {
-    let tail = tail
-        .map(|it| format!("\nThe command's last words were:\n  {}\n", it.replace('\n', "\n  ")));
+    let tail = tail.map(|words| {
+        format!("\nThe command's last words were:\n  {}\n", words.replace('\n', "\n  "))
+    });
     let repeat = repeat.map(|command| format!("\n\nThis repeats it:\n  {command}"));
     output::clean_lines(
         &format!("{}\n{}{}", tail.unwrap_or_default(), result.text, repeat.unwrap_or_default())
@@ -196,7 +201,7 @@ fn as_json(
 ) -> Result<String, Failure> {
     let ShakeResult { verdict, seed, events, text, .. } = result;
     let plan: Option<serde_json::Value> =
-        result.plan.as_ref().and_then(|it| serde_json::from_str(it).ok());
+        result.plan.as_ref().and_then(|plan| serde_json::from_str(plan).ok());
     output::json(&json!({
         "verdict": verdict, "runs": runs, "seed": seed, "events": events, "plan": plan,
         "repeat": repeat, "output": tail, "text": text,

@@ -165,5 +165,8 @@ fn the_banner_sets_the_variable_in_this_systems_shells() {
     let up = minimq(&["up", "--ephemeral", "--free-ports", "--exit-with-stdin"]).output().unwrap();
     let banner = String::from_utf8(up.stdout).unwrap();
     let offered = ["export NAMESRV_ADDR=", "$env:NAMESRV_ADDR = ", "set NAMESRV_ADDR="];
-    assert_eq!(offered.map(|it| banner.contains(it)), [cfg!(unix), cfg!(windows), cfg!(windows)]);
+    assert_eq!(
+        offered.map(|line| banner.contains(line)),
+        [cfg!(unix), cfg!(windows), cfg!(windows)]
+    );
 }

@@ -194,10 +194,11 @@ mod tests {
     /// The ports of three brokers, on a system that hands out ports in turn, as Windows does.
     fn pairs_from(first: u16, excluded: RangeInclusive<u16>) -> Vec<[u16; 2]> {
         let mut taken = BTreeSet::new();
-        let mut turn = (first..=u16::MAX).chain(49152..first).filter(|it| !excluded.contains(it));
+        let mut turn =
+            (first..=u16::MAX).chain(49152..first).filter(|port| !excluded.contains(port));
         let mut pretend = |wanted| {
             let number = match wanted {
-                0 => turn.find(|it| !taken.contains(it)).unwrap(),
+                0 => turn.find(|port| !taken.contains(port)).unwrap(),
                 wanted => wanted,
             };
             let address = SocketAddr::new(LOOPBACK, number);
@@ -210,7 +211,7 @@ mod tests {
             };
             Err(StartError::Listen { port: Port::Broker, address, cause: refusal.into() })
         };
-        (0..3).map(|_| free_pair(&mut pretend).unwrap().map(|it| it.address.port())).collect()
+        (0..3).map(|_| free_pair(&mut pretend).unwrap().map(|bound| bound.address.port())).collect()
     }
 
     #[tokio::test]

@@ -248,7 +248,7 @@ impl Settings {
 
 /// Whether RocketMQ has this row of the table in its proxy, and not in its broker.
 pub fn is_of_proxy(key: &str) -> bool {
-    Settings::KEYS.iter().any(|it| it.name == key && it.doc.starts_with("gRPC:"))
+    Settings::KEYS.iter().any(|known| known.name == key && known.doc.starts_with("gRPC:"))
 }
 
 fn parse<T: Value>(key: &'static str, value: &str) -> Result<T, SettingError> {

@@ -117,7 +117,8 @@ impl Registrar {
                 () = self.has_unsent.notified() => false,
             };
             let changes = self.unsent.lock().replace(Vec::new()).unwrap_or_default();
-            let removed: Vec<_> = changes.iter().flat_map(|it| it.removed.clone()).collect();
+            let removed: Vec<_> =
+                changes.iter().flat_map(|change| change.removed.clone()).collect();
             let registration = match (&changes[..], last.take().filter(|_| !is_due)) {
                 // Or creating topics one by one would take time in the square of their number.
                 ([one], Some(last)) if one.updated.len() == 1 && removed.is_empty() => {

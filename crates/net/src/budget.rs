@@ -133,7 +133,8 @@ impl Account {
                 context.waker().wake_by_ref();
                 Poll::Pending
             } else {
-                turns.take(context, &holder.conduct, |it| work.as_mut().poll(it).map(drop))
+                turns
+                    .take(context, &holder.conduct, |context| work.as_mut().poll(context).map(drop))
             }
         })
     }

@@ -24,7 +24,10 @@ impl Directory {
     pub async fn refresh(&self) -> Result<Vec<Name>, String> {
         let answer = self.name_server.cluster_info().await.map(|info| {
             let masters = info.broker_addr_table.into_iter().filter_map(|(name, set)| {
-                Some((name, self.own_broker.map(|it| it.to_string()).or(set.master().cloned())?))
+                Some((
+                    name,
+                    self.own_broker.map(|address| address.to_string()).or(set.master().cloned())?,
+                ))
             });
             *self.brokers.lock() = masters.collect();
         });

@@ -50,8 +50,8 @@ impl Channel {
                 let answers = call.ask_each(&self.hosts(&request.topic).await?, &request).await;
                 joined(
                     answers,
-                    |it: &QueryRouteResponse| &it.status,
-                    |sum, it| sum.message_queues.extend(it.message_queues),
+                    |answer: &QueryRouteResponse| &answer.status,
+                    |sum, answer| sum.message_queues.extend(answer.message_queues),
                 )
             }
             "QueryAssignment" => {
@@ -59,8 +59,8 @@ impl Channel {
                 let answers = call.ask_each(&self.hosts(&request.topic).await?, &request).await;
                 joined(
                     answers,
-                    |it: &QueryAssignmentResponse| &it.status,
-                    |sum, it| sum.assignments.extend(it.assignments),
+                    |answer: &QueryAssignmentResponse| &answer.status,
+                    |sum, answer| sum.assignments.extend(answer.assignments),
                 )
             }
             "SendMessage" => {
@@ -69,8 +69,12 @@ impl Channel {
             }
             "ReceiveMessage" => {
                 let request: ReceiveMessageRequest = read_one(request).await?;
-                let broker = request.message_queue.as_ref().and_then(|it| it.broker.as_ref());
-                call.pass_to(&self.or_any(broker.map(|it| (*it.name).into())).await?, request).await
+                let broker = request.message_queue.as_ref().and_then(|queue| queue.broker.as_ref());
+                call.pass_to(
+                    &self.or_any(broker.map(|broker| (*broker.name).into())).await?,
+                    request,
+                )
+                .await
             }
             "AckMessage" => self.ack(&call, read_one(request).await?).await,
             "ChangeInvisibleDuration" => {
@@ -84,7 +88,7 @@ impl Channel {
             "RecallMessage" => {
                 let request: RecallMessageRequest = read_one(request).await?;
                 let answers = call.ask_each(&self.all().await?, &request).await;
-                joined(answers, |it: &RecallMessageResponse| &it.status, |_, _| ())
+                joined(answers, |answer: &RecallMessageResponse| &answer.status, |_, _| ())
             }
             // Only the broker with the half message finds the transaction.
             "EndTransaction" => self.tell_all::<EndTransactionRequest>(&call, request).await,
@@ -134,11 +138,12 @@ impl Channel {
         let choose = || {
             let mut known = self.writers.lock();
             let (writers, turn) =
-                known.get_mut(name(&first.topic)).filter(|it| !it.0.is_empty())?;
+                known.get_mut(name(&first.topic)).filter(|writers| !writers.0.is_empty())?;
             *turn += 1;
             let count = writers.len() as u64;
             writers
-                .get(group.map_or(*turn % count, |it| queue_of_message_group(it, count)) as usize)
+                .get(group.map_or(*turn % count, |name| queue_of_message_group(name, count))
+                    as usize)
                 .cloned()
         };
         if let Some(chosen) = choose() {
@@ -158,7 +163,9 @@ impl Channel {
             answers.push(call.ask::<_, AckMessageResponse>(&broker, part).await?);
         }
         let sum = answers.into_iter().reduce(|mut sum, part| {
-            if sum.status.as_ref().map(|it| it.code) != part.status.map(|it| it.code) {
+            if sum.status.as_ref().map(|status| status.code)
+                != part.status.map(|status| status.code)
+            {
                 sum.status = Some(Status::new(Code::MultipleResults, "MULTIPLE_RESULTS"));
             }
             sum.entries.extend(part.entries);
@@ -176,7 +183,7 @@ impl Channel {
     {
         let request: T = read_one(request).await?;
         let answers = call.ask_each(&self.all().await?, &request).await;
-        joined(answers, |it: &StatusResponse| &it.status, |_, _| ())
+        joined(answers, |answer: &StatusResponse| &answer.status, |_, _| ())
     }
 }
 
@@ -196,9 +203,10 @@ fn joined<T: prost::Message + 'static>(
     status: fn(&T) -> &Option<Status>,
     add: fn(&mut T, T),
 ) -> tonic::Result<Response> {
-    let is_ok = |it: &T| status(it).as_ref().is_some_and(|status| status.code() == Code::Ok);
+    let is_ok =
+        |answer: &T| status(answer).as_ref().is_some_and(|status| status.code() == Code::Ok);
     let (good, bad): (Vec<_>, Vec<_>) =
-        answers.into_iter().partition(|it| it.as_ref().is_ok_and(is_ok));
+        answers.into_iter().partition(|answer| answer.as_ref().is_ok_and(is_ok));
     let sum = good.into_iter().flatten().reduce(|mut sum, answer| {
         add(&mut sum, answer);
         sum

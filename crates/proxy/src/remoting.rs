@@ -93,7 +93,7 @@ impl Session<'_> {
         let mut route: Value = json::from_slice(&answer.body).map_err(failure)?;
         let brokers =
             route.get_mut("brokerDatas").and_then(Value::as_array_mut).into_iter().flatten();
-        let addresses = brokers.filter_map(|it| it.get_mut("brokerAddrs")?.as_object_mut());
+        let addresses = brokers.filter_map(|broker| broker.get_mut("brokerAddrs")?.as_object_mut());
         for address in addresses.flat_map(|by_id| by_id.values_mut()) {
             *address = (*self.proxy.remoting_address).into();
         }

@@ -152,7 +152,9 @@ async fn answer(handler: &impl Handler, connection: &Connection, request: Comman
         Ok(Err(refusal)) => {
             let Refusal { code: answer, remark, .. } = &refusal;
             let what = format_args!("request {code} with code {answer}: {remark:?}");
-            if let Some(line) = handler.refusals().and_then(|it| it.line(what, connection.peer())) {
+            if let Some(line) =
+                handler.refusals().and_then(|refusals| refusals.line(what, connection.peer()))
+            {
                 tracing::info!("{line}");
             }
             refusal.into()

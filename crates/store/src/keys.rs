@@ -43,7 +43,8 @@ impl KeyIndex {
             });
         }
         let from_first = &self.sorted[self.sorted.partition_point(|(other, _)| *other < hash)..];
-        found.extend(from_first.iter().take_while(|(other, _)| *other == hash).map(|it| it.1));
+        found
+            .extend(from_first.iter().take_while(|(other, _)| *other == hash).map(|entry| entry.1));
         found.sort();
         found.dedup();
         found

@@ -166,7 +166,7 @@ impl Drop for Log {
     /// After a clean stop no write can be torn, so the next start takes any loss for damage.
     fn drop(&mut self) {
         if self.recorded.is_some_and(|bounds| bounds.end != self.end())
-            && let Err(error) = self.recording(self.start()).and_then(|it| it.write())
+            && let Err(error) = self.recording(self.start()).and_then(|recording| recording.write())
         {
             tracing::warn!("{error}; the next start treats this stop like a kill");
         }

@@ -85,7 +85,7 @@ impl Store {
         let (start, counters) = (self.end() + MAX_LEN, self.index.counters);
         assert!(self.is_recorded(), "the files of this log would pass for an abandoned draft");
         let (ceiling, dir) =
-            (self.log.ceiling.clone(), self.log.dir().map(|it| it.map(Path::to_owned)));
+            (self.log.ceiling.clone(), self.log.dir().map(|path| path.map(Path::to_owned)));
         move || {
             let dir = dir?;
             dir.as_deref().map_or(Ok(()), files::delete_staged)?;

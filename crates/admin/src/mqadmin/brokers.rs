@@ -82,8 +82,9 @@ impl List {
         for set in &sets {
             for (id, address) in &set.broker_addrs {
                 let statistics = Statistics::of(admin, address).await;
-                let statistics =
-                    statistics.inspect_err(|it| complain("clusterList", it)).unwrap_or_default();
+                let statistics = statistics
+                    .inspect_err(|error| complain("clusterList", error))
+                    .unwrap_or_default();
                 match self.more_stats {
                     true => print_counts(set, &statistics),
                     false => print_load(set, *id, address, &statistics),
@@ -169,7 +170,7 @@ impl ShowConfig {
             say!("============{role}{address}============");
             let config = admin.call(&address, Command::new(GET_BROKER_CONFIG)).await?.body;
             for (key, value) in
-                String::from_utf8_lossy(&config).lines().filter_map(|it| it.split_once('='))
+                String::from_utf8_lossy(&config).lines().filter_map(|line| line.split_once('='))
             {
                 say!("{key:50}=  {value}");
             }

@@ -94,12 +94,13 @@ impl Update {
 
 fn describe(policy: RetryPolicy) -> String {
     let kind = if policy.kind == RetryKind::Exponential { "EXPONENTIAL" } else { "CUSTOMIZED" };
-    let exponential = policy.exponential_retry_policy.map_or("null".into(), |it| {
-        let values = [("initial", it.initial), ("max", it.max), ("multiplier", it.multiplier)];
+    let exponential = policy.exponential_retry_policy.map_or("null".into(), |policy| {
+        let values =
+            [("initial", policy.initial), ("max", policy.max), ("multiplier", policy.multiplier)];
         format!("ExponentialRetryPolicy{}", java::map(values))
     });
     let customized = (policy.customized_retry_policy)
-        .map_or("null".into(), |it| format!("CustomizedRetryPolicy{{next={:?}}}", it.next));
+        .map_or("null".into(), |policy| format!("CustomizedRetryPolicy{{next={:?}}}", policy.next));
     format!(
         "GroupRetryPolicy{{type={kind}, exponentialRetryPolicy={exponential}, \
          customizedRetryPolicy={customized}}}"

@@ -34,7 +34,10 @@ impl Send {
     pub async fn run(self, admin: &Admin) -> Result<()> {
         let mut properties = Properties::default();
         for (name, value) in [(properties::TAG, &self.tags), (properties::KEYS, &self.key)] {
-            value.iter().filter(|it| !it.is_empty()).for_each(|value| properties.set(name, value));
+            value
+                .iter()
+                .filter(|text| !text.is_empty())
+                .for_each(|value| properties.set(name, value));
         }
         if self.qid.is_some() && self.broker.is_none() {
             java::write(format_args!("Broker name must be set if the queue is chosen!"));
@@ -50,7 +53,9 @@ impl Send {
         if let (Some(broker), Some(id)) =
             (self.broker, self.qid.as_deref().map(number::<u32>).transpose()?)
         {
-            producer.queues.retain(|(it, _)| *it.broker_name == broker && it.queue_id == id);
+            producer
+                .queues
+                .retain(|(queue, _)| *queue.broker_name == broker && queue.queue_id == id);
         }
         let Sent { status, id, queue, .. } = producer.send(self.body, properties).await?;
         say!("{:32}  #QID  {:20}    #MsgId", "#Broker Name", "#Send Result");

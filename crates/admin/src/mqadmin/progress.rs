@@ -50,7 +50,7 @@ struct Offsets {
 impl ConsumeStats {
     /// How far the group is behind the offset that `of` picks, in all queues.
     fn behind(&self, of: fn(&Offsets) -> i64) -> i128 {
-        self.offset_table.0.values().map(|it| it.behind(of(it))).sum()
+        self.offset_table.0.values().map(|offsets| offsets.behind(of(offsets))).sum()
     }
 }
 
@@ -108,26 +108,26 @@ impl Progress {
             "#Diff",
             "#Inflight",
         );
-        for (queue, it) in &stats.offset_table.0 {
+        for (queue, offsets) in &stats.offset_table.0 {
             let Queue { topic, broker_name, queue_id } = queue;
             let reader = readers.as_ref().and_then(|all| all.get(queue));
             say!(
                 "{topic:64.64}  {broker_name:32.32}  {queue_id:<4}  {:<20}  {:<20}  {}{:<20} {:<20} {}",
-                it.broker_offset,
-                it.consumer_offset,
+                offsets.broker_offset,
+                offsets.consumer_offset,
                 reader_column(reader.map_or("N/A", String::as_str)),
-                it.behind(it.broker_offset),
-                it.behind(it.pull_offset),
-                if it.last_timestamp == 0 {
+                offsets.behind(offsets.broker_offset),
+                offsets.behind(offsets.pull_offset),
+                if offsets.last_timestamp == 0 {
                     "N/A".into()
                 } else {
-                    java::local_date(it.last_timestamp)
+                    java::local_date(offsets.last_timestamp)
                 },
             );
         }
         say!("\nConsume TPS: {:.2}", stats.consume_tps);
-        say!("Consume Diff Total: {}", stats.behind(|it| it.broker_offset));
-        say!("Consume Inflight Total: {}", stats.behind(|it| it.pull_offset));
+        say!("Consume Diff Total: {}", stats.behind(|offsets| offsets.broker_offset));
+        say!("Consume Inflight Total: {}", stats.behind(|offsets| offsets.pull_offset));
         Ok(())
     }
 
@@ -141,11 +141,11 @@ impl Progress {
             "#TPS"
         );
         for group in
-            topics::all(admin).await?.iter().filter_map(|it| names::group_of_retry_topic(it))
+            topics::all(admin).await?.iter().filter_map(|topic| names::group_of_retry_topic(topic))
         {
             let stats = self.stats(admin, group, None).await.unwrap_or_default();
             let online = connections(admin, group, None).await.unwrap_or_default();
-            let oldest = online.connection_set.iter().map(|it| it.version).min();
+            let oldest = online.connection_set.iter().map(|connection| connection.version).min();
             let (kind, model) = match &*online.consume_type {
                 "" => ("", ""),
                 "CONSUME_ACTIVELY" => ("PULL", ""),
@@ -157,7 +157,7 @@ impl Progress {
                 online.connection_set.len(),
                 oldest.map_or("OFFLINE".into(), version_name),
                 stats.consume_tps as i64,
-                stats.behind(|it| it.broker_offset),
+                stats.behind(|offsets| offsets.broker_offset),
             );
         }
         Ok(())

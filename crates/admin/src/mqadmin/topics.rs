@@ -90,7 +90,7 @@ impl Update {
     /// An ordered topic's queue counts are also in the name servers' KV config.
     async fn put_order(&self, admin: &Admin, masters: &[String], queues: i32) -> Result<()> {
         let all = admin.cluster_info().await?.broker_addr_table.into_values();
-        let named = all.filter(|set| set.master().is_some_and(|it| masters.contains(it)));
+        let named = all.filter(|set| set.master().is_some_and(|master| masters.contains(master)));
         let own: Vec<_> = named.map(|set| format!("{}:{queues}", set.broker_name)).collect();
         let about =
             |code| Command::new(code).field("namespace", ORDER_TOPICS).field("key", &self.topic);
@@ -98,12 +98,13 @@ impl Update {
         if self.target.cluster().is_none() {
             scope = "broker";
             let known = admin.call_name_server(about(GET_KV_CONFIG)).await.ok();
-            let known = known.as_ref().and_then(|it| it.fields.get("value")).unwrap_or_default();
-            entries.extend(known.split(';').filter(|it| !it.is_empty()).map(String::from));
+            let known =
+                known.as_ref().and_then(|reply| reply.fields.get("value")).unwrap_or_default();
+            entries.extend(known.split(';').filter(|entry| !entry.is_empty()).map(String::from));
         }
         entries.extend(own.clone());
         let by_broker: BTreeMap<_, _> =
-            entries.iter().map(|it| (it.split(':').next(), &**it)).collect();
+            entries.iter().map(|entry| (entry.split(':').next(), &**entry)).collect();
         let value = Vec::from_iter(by_broker.into_values()).join(";");
         for address in admin.name_servers() {
             admin.call(address, about(PUT_KV_CONFIG).field("value", &value)).await?;
@@ -171,7 +172,7 @@ impl List {
 
 pub(super) async fn all(admin: &Admin) -> Result<Vec<String>> {
     let answer = admin.call_name_server(Command::new(GET_ALL_TOPIC_LIST_FROM_NAMESERVER)).await?;
-    decode::<TopicList>(&answer).map(|it| it.topic_list)
+    decode::<TopicList>(&answer).map(|list| list.topic_list)
 }
 
 /// A topic's cluster and its groups, as its first broker knows them.
@@ -218,21 +219,22 @@ impl ShowRoute {
             &"#Perm",
         ]);
         let crate::Route { broker_datas, mut queue_datas } = decode(&answer)?;
-        queue_datas.sort_by_key(|it| it.broker_name.clone());
+        queue_datas.sort_by_key(|queues| queues.broker_name.clone());
         let (mut reads, mut writes) = (0, 0);
-        for it in &queue_datas {
-            let Some(set) = broker_datas.iter().find(|set| set.broker_name == it.broker_name)
+        for queues in &queue_datas {
+            let Some(set) = broker_datas.iter().find(|set| set.broker_name == queues.broker_name)
             else {
                 continue;
             };
-            let (read, write) = (u64::from(it.read_queue_nums), u64::from(it.write_queue_nums));
+            let (read, write) =
+                (u64::from(queues.read_queue_nums), u64::from(queues.write_queue_nums));
             row([
                 &set.cluster,
                 &set.broker_name,
                 &java::map(&set.broker_addrs),
                 &read,
                 &write,
-                &it.perm.0,
+                &queues.perm.0,
             ]);
             (reads, writes) = (reads + read, writes + write);
         }

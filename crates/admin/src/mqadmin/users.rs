@@ -58,7 +58,7 @@ pub struct CreateAcl {
 impl CreateAcl {
     pub async fn run(self, admin: &Admin) -> Result<()> {
         let Self { target, subject, resources, actions, source_ip, decision } = self;
-        let entry = |it| json!({ "resource": it, "actions": actions, "sourceIps": source_ip, "decision": decision });
+        let entry = |resource| json!({ "resource": resource, "actions": actions, "sourceIps": source_ip, "decision": decision });
         let entries: Vec<_> = resources.iter().map(entry).collect();
         let acl = json!({ "subject": subject, "policies": [{ "entries": entries }] });
         let request = Command::new(AUTH_CREATE_ACL).field("subject", subject);

@@ -67,7 +67,7 @@ async fn shake(State(control): State<Control>, Fields(run): Fields<Run>) -> Repl
         let struck = control.chaos().events.into_iter().map(|event| event.fault).collect();
         shake.trials.push(Trial { ending, struck });
         let (next, result) =
-            shake.step().map_or_else(|next| (Some(next), None), |it| (None, Some(it)));
+            shake.step().map_or_else(|next| (Some(next), None), |ended| (None, Some(ended)));
         Ok(Progress { shake, next, result })
     })
     .await

@@ -41,7 +41,7 @@ async fn send(State(control): State<Control>, Fields(message): Fields<NewMessage
     responses((status = OK, body = Page<Message>))
 )]
 async fn messages(pager: Pager, Params(search): Params<Search>) -> Reply {
-    pager.page(move |it| it.messages(&search)).await
+    pager.page(move |control| control.messages(&search)).await
 }
 
 /// Shows one record.
@@ -100,7 +100,7 @@ async fn tail(pager: Pager, Params(search): Params<Search>) -> Reply {
     responses((status = OK, body = Page<Message>))
 )]
 async fn timers(pager: Pager, Params(search): Params<Search>) -> Reply {
-    pager.page(move |it| it.timers(&search)).await
+    pager.page(move |control| control.timers(&search)).await
 }
 
 /// Lists the half messages of open transactions, oldest first.
@@ -111,7 +111,7 @@ async fn timers(pager: Pager, Params(search): Params<Search>) -> Reply {
     responses((status = OK, body = Page<Message>))
 )]
 async fn transactions(pager: Pager, Params(search): Params<Search>) -> Reply {
-    pager.page(move |it| it.transactions(&search)).await
+    pager.page(move |control| control.transactions(&search)).await
 }
 
 /// Lists dead letters, newest first.
@@ -122,7 +122,7 @@ async fn transactions(pager: Pager, Params(search): Params<Search>) -> Reply {
     responses((status = OK, body = Page<Message>))
 )]
 async fn dead_letters(pager: Pager, Params(search): Params<Search>) -> Reply {
-    pager.page(move |it| it.dead_letters(&search)).await
+    pager.page(move |control| control.dead_letters(&search)).await
 }
 
 /// Gives dead letters to their group again.

@@ -140,7 +140,8 @@ fn wait(call: &Call, request: &ReceiveMessageRequest) -> Result<Duration> {
 }
 
 fn invisible_time(call: &Call, asked: Option<Time>, min: Millis) -> Result<Millis> {
-    let (span, max) = (asked.map_or(0, Time::millis), call.setting(|it| it.grpc_max_invisible));
+    let (span, max) =
+        (asked.map_or(0, Time::millis), call.setting(|settings| settings.grpc_max_invisible));
     let cause = if span < min {
         format!("the invisibleTime is too small: {span} ms, and the least is {min}")
     } else if max > 0 && span > max {

@@ -36,7 +36,7 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
         let declared = route.message_type().unwrap_or(MessageType::Normal);
         let fits = !checks_types || [first.message_type(), MessageType::Mixed].contains(&declared);
         let is_held = first.message_type() == MessageType::Transaction
-            || messages.iter().any(|it| it.properties.contains(key::TIMER_DELIVER_MS));
+            || messages.iter().any(|message| message.properties.contains(key::TIMER_DELIVER_MS));
         if fits && is_held {
             let cause =
                 "the message is illegal: delays and transactions are not supported for batching";
@@ -106,7 +106,8 @@ fn checked_messages(call: &Call, request: SendMessageRequest) -> Result<(Name, V
     let limits = call.limits();
     let check = |message| incoming::message(message, &topic, call.caller.peer, &limits);
     let messages: Vec<_> = request.messages.into_iter().map(check).collect::<Result<_>>()?;
-    let is_large = |it: &Message| it.body.len() > incoming::DEFAULT_MAX_BODY_BYTES as usize;
+    let is_large =
+        |message: &Message| message.body.len() > incoming::DEFAULT_MAX_BODY_BYTES as usize;
     if limits.is_body_lenient && messages.iter().any(is_large) {
         call.lenient(Leniency::LargeGrpcBodies, &topic);
     }

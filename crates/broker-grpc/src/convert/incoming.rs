@@ -42,7 +42,7 @@ impl Limits {
             property_bytes: settings.grpc_max_property_bytes as usize,
             message_group_bytes: unless_off(settings.grpc_message_group_bytes) as usize - 1,
             lite_topic_bytes: settings.grpc_lite_topic_bytes.into(),
-            delay: Some(settings.grpc_max_delay).filter(|it| *it > 0).unwrap_or(Millis::MAX),
+            delay: Some(settings.grpc_max_delay).filter(|delay| *delay > 0).unwrap_or(Millis::MAX),
             check_immunity_seconds: unless_off(settings.grpc_max_check_immunity_seconds).into(),
         }
     }

@@ -81,7 +81,9 @@ impl Input {
 
 /// The failure that a response's headers or trailers tell of.
 pub fn check_status(headers: &HeaderMap) -> tonic::Result<()> {
-    Status::from_header_map(headers).filter(|it| it.code() != tonic::Code::Ok).map_or(Ok(()), Err)
+    Status::from_header_map(headers)
+        .filter(|status| status.code() != tonic::Code::Ok)
+        .map_or(Ok(()), Err)
 }
 
 /// Field 4 of a send's field 1 is a body. In other requests it is unknown, and is passed over.

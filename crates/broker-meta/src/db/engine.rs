@@ -173,7 +173,7 @@ fn flush(sled: &sled::Db) -> sled::Result<usize> {
 fn delete_unfinished_snapshots(path: &Path) -> io::Result<()> {
     for file in fs::read_dir(path)? {
         let file = file?.path();
-        if file.extension().is_some_and(|it| it == "generating") {
+        if file.extension().is_some_and(|extension| extension == "generating") {
             fs::remove_file(file)?;
         }
     }

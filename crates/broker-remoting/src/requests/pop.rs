@@ -90,8 +90,8 @@ pub async fn pop(cx: &Context<'_>, request: &Command) -> Result {
         Ok(filter) => cx.broker.pop(PopRequest { filter, ..pop }).await.map_err(pop_failure),
         Err(failure) => Err(cx.broker.check_pop(&pop).map_or_else(pop_failure, |()| failure)),
     };
-    let mut popped =
-        popped.map_err(|it| with_blank_handle(it).amend(|it| it.field("restNum", 0)))?;
+    let mut popped = popped
+        .map_err(|failure| with_blank_handle(failure).amend(|reply| reply.field("restNum", 0)))?;
 
     let (popped_at, revive_queue) = (popped.popped_at, if ordered { ORDERED } else { 0 });
     for (stored, delivery) in popped.messages.iter_mut().zip(&popped.deliveries) {
@@ -126,7 +126,7 @@ pub fn pop_failure(error: Error) -> Failure {
 
 /// A refusal has the header of a reply, all zero.
 pub fn with_blank_handle(failure: Failure) -> Failure {
-    failure.amend(|it| it.field("popTime", 0).field("invisibleTime", 0).field("reviveQid", 0))
+    failure.amend(|reply| reply.field("popTime", 0).field("invisibleTime", 0).field("reviveQid", 0))
 }
 
 pub fn invisible_time(request: &Command) -> Result<Millis> {

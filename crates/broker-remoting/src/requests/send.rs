@@ -111,7 +111,8 @@ fn trace_fields(cx: &Context) -> (Name, bool) {
 
 fn with_trace_fields(cx: &Context, failure: Failure) -> Failure {
     let (region, is_on) = trace_fields(cx);
-    failure.amend(|it| it.field(properties::REGION, region).field(properties::TRACE_ON, is_on))
+    failure
+        .amend(|reply| reply.field(properties::REGION, region).field(properties::TRACE_ON, is_on))
 }
 
 /// The message that the header describes. For a batch, its body is the whole batch.
@@ -137,7 +138,7 @@ fn send_request(cx: &Context, request: &Command, message: Message) -> Result<Sen
     let queues = unless_negative(request, names.template_queues)?.unwrap_or(0);
     Ok(SendRequest {
         messages: if batch {
-            unpack(cx, message).map_err(|it| with_trace_fields(cx, it))?
+            unpack(cx, message).map_err(|failure| with_trace_fields(cx, failure))?
         } else {
             vec![message]
         },
@@ -326,7 +327,7 @@ pub fn recall(cx: &Context, request: &Command) -> Result {
     let (region, _) = trace_fields(cx);
     let id = cx.broker.recall(&topic, handle).map_err(|error| {
         let is_worded = !matches!(error, Error::TopicNotFound { .. });
-        let failure = Failure::from(error).amend(|it| it.field(properties::REGION, &region));
+        let failure = Failure::from(error).amend(|reply| reply.field(properties::REGION, &region));
         if is_worded { failure } else { failure.amend(saying("recall failed")) }
     })?;
     Ok(Reply::ok().field("msgId", id).field(properties::REGION, region))

@@ -65,14 +65,17 @@ pub fn home_topic(message: &Message) -> &str {
 impl Brokers {
     /// `None` if no record of the message is left.
     pub fn case(&self, id: &str, topic: &str) -> Result<Option<Case>> {
-        let is_ours =
-            |it: &StoredMessage| it.message.id() == Some(id) && home_topic(&it.message) == topic;
+        let is_ours = |stored: &StoredMessage| {
+            stored.message.id() == Some(id) && home_topic(&stored.message) == topic
+        };
         let (mut found, mut ends) = (Vec::new(), Vec::new());
         for (host, broker) in self.iter().enumerate() {
             let (search, end) =
                 broker.inspect(|state| (state.log().search(None, id), state.log().end()));
-            for stored in
-                search.run().filter(|it| it.as_ref().map_or(true, is_ours)).take(MAX_RECORDS)
+            for stored in search
+                .run()
+                .filter(|stored| stored.as_ref().map_or(true, is_ours))
+                .take(MAX_RECORDS)
             {
                 found.push((host, stored?));
             }
@@ -82,13 +85,15 @@ impl Brokers {
             // What was stored during the search.
             for (host, (state, end)) in states.iter().zip(ends).enumerate() {
                 for (_, record) in state.log().walk(end..u64::MAX, &|_| true, Some(id)) {
-                    found.extend(Some(record.load()?).filter(is_ours).map(|it| (host, it)));
+                    found.extend(Some(record.load()?).filter(is_ours).map(|stored| (host, stored)));
                 }
             }
-            found.retain(|(host, it)| states[*host].log().record_at(it.position).is_some());
+            found.retain(|(host, stored)| states[*host].log().record_at(stored.position).is_some());
             found.sort_by_key(|(_, stored)| (stored.stored_at, stored.position));
-            let records: Vec<_> =
-                found.into_iter().map(|(host, it)| Exemplar::new(host, states[host], it)).collect();
+            let records: Vec<_> = found
+                .into_iter()
+                .map(|(host, stored)| Exemplar::new(host, states[host], stored))
+                .collect();
             let (id, topic, now) = (id.into(), topic.into(), wall_clock());
             let mut case =
                 Case { id, topic, records, common: None, by_group: BTreeMap::new(), now };
@@ -102,7 +107,7 @@ impl Case {
     /// The groups that read a topic in which it has a record, or that have met one.
     fn groups(&self, states: &[&State]) -> BTreeMap<Name, BTreeSet<Name>> {
         let mut topics: BTreeSet<_> =
-            self.records.iter().map(|it| &it.stored.message.topic).collect();
+            self.records.iter().map(|record| &record.stored.message.topic).collect();
         topics.insert(&self.topic);
         let mut reads = BTreeMap::<Name, BTreeSet<Name>>::new();
         let mut add =
@@ -130,9 +135,9 @@ impl Case {
     }
 
     fn decide(&mut self, states: &[&State], faults: &Faults) {
-        let is_queued = |it: &Exemplar| matches!(it.place, Place::Queued);
+        let is_queued = |record: &Exemplar| matches!(record.place, Place::Queued);
         if !self.records.iter().any(is_queued)
-            && let Some(record) = self.records.iter().rposition(|it| it.owner().is_none())
+            && let Some(record) = self.records.iter().rposition(|record| record.owner().is_none())
         {
             let sent = &self.records[record];
             self.common =
@@ -140,22 +145,25 @@ impl Case {
             return;
         }
         for (group, topics) in self.groups(states) {
-            let fate = |it: &Exemplar| {
-                let (state, is_read) = (states[it.host], topics.contains(&it.stored.message.topic));
-                Some(match it.place {
-                    Place::Queued if is_read => state.fate(&group, &it.stored, faults, self.now),
-                    Place::Queued if it.owner() == Some(&group) => Fate::DeadLetter,
+            let fate = |record: &Exemplar| {
+                let (state, is_read) =
+                    (states[record.host], topics.contains(&record.stored.message.topic));
+                Some(match record.place {
+                    Place::Queued if is_read => {
+                        state.fate(&group, &record.stored, faults, self.now)
+                    }
+                    Place::Queued if record.owner() == Some(&group) => Fate::DeadLetter,
                     Place::Abandoned if topics.contains(&self.topic) => Fate::GivenUp,
-                    _ if is_read => it.fate_outside_queues(state),
+                    _ if is_read => record.fate_outside_queues(state),
                     _ => return None,
                 })
             };
             let records = self.records.iter().enumerate();
-            let rulings =
-                records.filter_map(|(record, it)| Some(Ruling { fate: fate(it)?, record }));
+            let rulings = records
+                .filter_map(|(record, exemplar)| Some(Ruling { fate: fate(exemplar)?, record }));
             // The newest record decides, but for a dead letter that a popping group has been given
             // again, as its original.
-            let ruling = rulings.max_by_key(|it| match it.fate {
+            let ruling = rulings.max_by_key(|ruling| match ruling.fate {
                 Fate::Finished(_) => 2,
                 Fate::Popped { .. } => 1,
                 _ => 0,
@@ -196,7 +204,7 @@ impl Exemplar {
     pub fn events_of<'a>(&'a self, group: &'a str) -> impl DoubleEndedIterator<Item = &'a Event> {
         self.events
             .iter()
-            .filter(move |event| event.subject.group().is_some_and(|it| **it == *group))
+            .filter(move |event| event.subject.group().is_some_and(|subject| **subject == *group))
     }
 
     /// It counts only for the newest record, so a settled one has no successor.

@@ -137,7 +137,7 @@ impl State {
     pub(crate) fn is_with_listener(&self, group: &str, entry: &InFlight) -> bool {
         // Over Remoting, a push consumer that pops has no renewals.
         let has_listeners =
-            self.consumer_group(group).is_some_and(|it| it.style != ConsumeStyle::Pull);
+            self.consumer_group(group).is_some_and(|online| online.style != ConsumeStyle::Pull);
         entry.holder.is_some() || has_listeners && !self.has_grpc_member(group)
     }
 

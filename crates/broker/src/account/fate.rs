@@ -106,7 +106,7 @@ impl State {
     fn slowest_member(&self, queue: Reading, book: Option<&Book>) -> Option<(u64, &Name)> {
         let group = self.consumer_group(queue.group).filter(|group| group.broadcast);
         let members = group.into_iter().flat_map(|group| group.members.values());
-        let members = members.filter(|it| it.subscription(queue.topic).is_some());
+        let members = members.filter(|member| member.subscription(queue.topic).is_some());
         let awaited = self.awaited_members(wall_clock()).filter(|member| {
             member.broadcast && member.group == *queue.group && member.topics.contains(queue.topic)
         });
@@ -164,7 +164,8 @@ impl State {
         }
 
         let progress = self.queue_progress(group, queue.topic, queue.queue_id);
-        let is_passed = self.progress_at(group, stored).is_some_and(|it| it.offset > offset);
+        let is_passed =
+            self.progress_at(group, stored).is_some_and(|progress| progress.offset > offset);
         let is_read =
             (is_passed || progress.delivered > offset) && !self.comes_again(queue, stored, book);
         let holder = book.and_then(|book| book.holder_of(offset));
@@ -232,13 +233,17 @@ impl State {
 
     fn filtered(&self, group: &Name, stored: &StoredMessage, filter: &Filter) -> Fate {
         let message = &stored.message;
-        let is_current =
-            self.subscription(group, &message.topic).is_some_and(|it| it.filter == *filter);
+        let is_current = self
+            .subscription(group, &message.topic)
+            .is_some_and(|subscription| subscription.filter == *filter);
         let wanting = self.members(group).filter(|_| is_current).find(|member| {
             member
                 .subscription(&message.topic)
-                .is_some_and(|it| it.filter.matches(&message.properties))
+                .is_some_and(|subscription| subscription.filter.matches(&message.properties))
         });
-        Fate::Filtered { filter: filter.clone(), wanted_by: wanting.map(|it| it.client_id.clone()) }
+        Fate::Filtered {
+            filter: filter.clone(),
+            wanted_by: wanting.map(|member| member.client_id.clone()),
+        }
     }
 }

@@ -80,7 +80,10 @@ impl Hand {
     /// Also one that has come back on another connection, and has yet to read this queue there.
     pub fn member<'a>(&self, group: &'a ConsumerGroup) -> Option<&'a Member> {
         match self.is_gone && self.lingering == Lingering::Rewound {
-            true => group.members.values().find(|it| Some(&it.client_id) == self.client.as_ref()),
+            true => group
+                .members
+                .values()
+                .find(|member| Some(&member.client_id) == self.client.as_ref()),
             false => group.members.get(&self.peer?),
         }
     }
@@ -242,7 +245,9 @@ impl Book {
 
     /// When it is back, it pulls from where it was, although another may have read on meanwhile.
     pub fn expect_back(&mut self, peer: PeerId) {
-        for hand in self.hands.iter_mut().filter(|it| it.peer == Some(peer) && it.has_listener) {
+        for hand in
+            self.hands.iter_mut().filter(|hand| hand.peer == Some(peer) && hand.has_listener)
+        {
             hand.fed_by = hand.pulls;
             hand.lingering = hand.lingering.max(Lingering::Rewound);
         }
@@ -271,7 +276,7 @@ impl State {
         Caller {
             peer,
             client: queue.client,
-            has_listener: style.is_some_and(|it| it != ConsumeStyle::Pull),
+            has_listener: style.is_some_and(|style| style != ConsumeStyle::Pull),
         }
     }
 
@@ -295,8 +300,11 @@ impl State {
         {
             caller.peer = hand.peer;
         }
-        let client =
-            book.hands.iter().find(|it| it.peer == caller.peer).and_then(|it| it.client.clone());
+        let client = book
+            .hands
+            .iter()
+            .find(|hand| hand.peer == caller.peer)
+            .and_then(|hand| hand.client.clone());
         caller.client = caller.client.or(client.as_ref());
         let Some((hand, marks)) = book.hand_of(caller) else { return true };
         if hand.after_repeat == Some(offset) && stored > Some(offset) {
@@ -344,8 +352,8 @@ impl State {
         !self.broadcasts(group)
             && self.ledger.of_group(group).any(|((_, topic, queue_id), book)| {
                 let stored = self.stored.meta.offsets.get(group, topic, *queue_id);
-                let committed =
-                    stored.map_or(self.log().range(topic, *queue_id).min, |it| it.offset);
+                let committed = stored
+                    .map_or(self.log().range(topic, *queue_id).min, |progress| progress.offset);
                 let mut hands = book.hands.iter().filter(|hand| !hand.is_gone);
                 hands.any(|hand| !hand.given.is_empty() || hand.last.end > committed)
             })
@@ -359,7 +367,8 @@ impl State {
         });
         let popped =
             self.stored.meta.offsets.of_group(group).filter(|(.., it)| !it.in_flight.is_empty());
-        let popped = popped.map(|(topic, queue_id, it)| (topic, queue_id, it.committed()));
+        let popped =
+            popped.map(|(topic, queue_id, progress)| (topic, queue_id, progress.committed()));
         let (positions, topics): (Vec<_>, _) = (pulled.chain(popped))
             .filter_map(|(topic, queue_id, offset)| {
                 Some((self.log().slots(topic, queue_id, offset).next()?.position, topic.clone()))

@@ -122,7 +122,9 @@ impl Marks {
     }
 
     pub fn finished(&self, offsets: Range<u64>) -> impl DoubleEndedIterator<Item = Range<u64>> {
-        self.within(offsets).filter(|(_, it)| matches!(it, Mark::Finished(_))).map(|(run, _)| run)
+        self.within(offsets)
+            .filter(|(_, mark)| matches!(mark, Mark::Finished(_)))
+            .map(|(run, _)| run)
     }
 
     pub fn note(&mut self, offsets: Range<u64>, mark: Mark) {
@@ -193,7 +195,7 @@ impl State {
     /// The newest runs of messages that the group has finished, oldest first.
     pub(crate) fn finished_runs(&self, queue: Reading, at_most: usize) -> Vec<Range<u64>> {
         let marks =
-            self.ledger.get(queue).into_iter().flat_map(|it| it.marks.finished(0..u64::MAX));
+            self.ledger.get(queue).into_iter().flat_map(|book| book.marks.finished(0..u64::MAX));
         let mut runs: Vec<_> = marks.rev().take(at_most).collect();
         runs.reverse();
         runs

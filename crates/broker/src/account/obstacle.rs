@@ -72,8 +72,9 @@ impl State {
         // A pull consumer that is assigned its queues reads without subscribing.
         let is_read = self.readers(group, topic).next().is_some();
         let is_subscribed = self.subscription(group, topic).is_some();
-        let stranger =
-            self.members(group).find(|it| !it.subscriptions.is_empty() && !subscribes(it));
+        let stranger = self
+            .members(group)
+            .find(|member| !member.subscriptions.is_empty() && !subscribes(member));
         match (self.members(group).find(subscribes), stranger) {
             (Some(member), Some(stranger))
                 if !is_subscribed || self.reader(group, stored).is_none() =>
@@ -129,7 +130,8 @@ impl State {
         if head >= stored.queue_offset.min(queue.delivered) {
             return None;
         }
-        let popped = self.progress_at(group, stored).and_then(|it| it.in_flight.get(head));
+        let popped =
+            self.progress_at(group, stored).and_then(|progress| progress.in_flight.get(head));
         let holder = match popped {
             Some(entry) => {
                 entry.attempt_id.as_ref()?;

@@ -90,7 +90,8 @@ impl Brokers {
     /// Nothing, if all is done. Also a number that changes whenever anything is stored or delivered.
     pub fn unfinished(&self, scope: &Scope) -> (Vec<Unfinished>, u64) {
         self.view(|states| {
-            let activity = states.iter().map(|it| it.log().end() + it.history.recorded()).sum();
+            let activity =
+                states.iter().map(|state| state.log().end() + state.history.recorded()).sum();
             (unfinished(states, scope, wall_clock()), activity)
         })
     }
@@ -128,10 +129,10 @@ fn readers(states: &[&State], scope: &Scope, now: Millis) -> BTreeMap<Name, Read
     };
     let mut readers = BTreeMap::<Name, Reader>::new();
     for state in states {
-        let awaited = state.awaited_members(now).map(|it| (it.clone(), true));
+        let awaited = state.awaited_members(now).map(|member| (member.clone(), true));
         let vanished = state.vanished_members(now).filter(|_| matches!(scope, Scope::Cluster));
         let members = state.presences().chain(vanished.cloned());
-        for (member, is_awaited) in members.map(|it| (it, false)).chain(awaited) {
+        for (member, is_awaited) in members.map(|member| (member, false)).chain(awaited) {
             if !is_wanted(&member.group) {
                 continue;
             }
@@ -156,7 +157,9 @@ fn readers(states: &[&State], scope: &Scope, now: Millis) -> BTreeMap<Name, Read
         let reader = readers.entry(group.clone()).or_default();
         match topic {
             Some(topic) => reader.topics = [topic.clone()].into(),
-            None => reader.topics.extend(states.iter().flat_map(|it| it.topics_of_group(group))),
+            None => {
+                reader.topics.extend(states.iter().flat_map(|state| state.topics_of_group(group)))
+            }
         }
         reader.topics.insert(names::retry_topic(group));
     }
@@ -221,7 +224,7 @@ impl State {
                 .log()
                 .slots(queue.topic, queue.queue_id, offset)
                 .next()
-                .map(|it| it.position),
+                .map(|slot| slot.position),
             business,
         })
     }
@@ -254,7 +257,8 @@ impl State {
         committed: u64,
         reader: &Reader,
     ) -> Option<(u64, Business)> {
-        let is_member = self.consumer_group(queue.group).and_then(|it| hand.member(it)).is_some();
+        let is_member =
+            self.consumer_group(queue.group).and_then(|online| hand.member(online)).is_some();
         if !is_member && !reader.is_awaited {
             return None;
         }
@@ -281,7 +285,7 @@ impl State {
         now: Millis,
     ) -> impl Iterator<Item = Unfinished> + 'a {
         let is_whole = matches!(scope, Scope::Cluster);
-        let is_read = |topic: &Name| readers.values().any(|it| it.topics.contains(topic));
+        let is_read = |topic: &Name| readers.values().any(|reader| reader.topics.contains(topic));
         let transactions = self.stored.transactions.iter().filter_map(move |(position, open)| {
             let (topic, is_deciding) =
                 (&self.log().held_at(*position)?.topic, self.is_deciding(open, now));
@@ -289,10 +293,10 @@ impl State {
             (is_whole || is_deciding && is_read(topic))
                 .then(|| (*position, topic.clone(), business))
         });
-        let due = self.pending().take_while(move |it| it.due_at <= now);
-        let due = due.filter(move |it| !self.stored.transactions.contains_key(&it.position));
-        let due = due.filter(move |it| is_whole || is_read(&it.topic));
-        let due = due.map(|it| (it.position, it.topic, Business::Timer));
+        let due = self.pending().take_while(move |held| held.due_at <= now);
+        let due = due.filter(move |held| !self.stored.transactions.contains_key(&held.position));
+        let due = due.filter(move |held| is_whole || is_read(&held.topic));
+        let due = due.map(|held| (held.position, held.topic, Business::Timer));
         let retries = self.stored.retries.iter().filter_map(|position| {
             let topic = &self.log().held_at(*position)?.topic;
             let is_awaited = readers.contains_key(names::group_of_retry_topic(topic)?);

@@ -28,7 +28,7 @@ impl Brokers {
             let online =
                 states.iter().find_map(|state| Some((state, state.consumer_group(group)?)));
             let (state, online) = online.ok_or_else(|| Error::GroupOffline(group.clone()))?;
-            let why_not = match online.subscriptions.keys().any(|it| state.pops(group, it)) {
+            let why_not = match online.subscriptions.keys().any(|topic| state.pops(group, topic)) {
                 true => text!("pops, so its members share every queue"),
                 false if online.broadcast => text!("broadcasts, so each member reads every queue"),
                 false => return Ok(()),
@@ -39,7 +39,7 @@ impl Brokers {
 
     pub fn dispossess(&self, group: &Name) -> Dispossession {
         self.change(|states| {
-            states.iter_mut().for_each(|it| it.live.dispossessed.push(group.clone()))
+            states.iter_mut().for_each(|state| state.live.dispossessed.push(group.clone()))
         });
         Dispossession { brokers: self.clone(), group: group.clone() }
     }
@@ -50,7 +50,7 @@ impl Brokers {
             for state in states {
                 let notice = || Notice::Rebalance { group: group.clone() };
                 let notices: Vec<_> =
-                    state.members(group).map(|it| (it.peer.clone(), notice())).collect();
+                    state.members(group).map(|member| (member.peer.clone(), notice())).collect();
                 state.effects.notices.extend(notices);
             }
         });
@@ -82,7 +82,10 @@ impl Drop for Dispossession {
     fn drop(&mut self) {
         self.brokers.change(|states| {
             for groups in states.iter_mut().map(|state| &mut state.live.dispossessed) {
-                groups.iter().position(|it| *it == self.group).map(|index| groups.remove(index));
+                groups
+                    .iter()
+                    .position(|name| *name == self.group)
+                    .map(|index| groups.remove(index));
             }
         });
         self.brokers.ask_to_rebalance(&self.group);

@@ -34,12 +34,12 @@ pub fn place<'a>(
         return Err(Error::IllegalOperation(cause));
     }
     queues.retain(|(broker, queue_id)| {
-        wish.broker.is_none_or(|it| *it == **broker.name())
-            && wish.queue_id.is_none_or(|it| it == *queue_id)
+        wish.broker.is_none_or(|wished| *wished == **broker.name())
+            && wish.queue_id.is_none_or(|wished| wished == *queue_id)
     });
     let (count, broker) = (
         queues.len() as u64,
-        wish.broker.map_or(text!("any broker").into(), |it| format!("{it:?}")),
+        wish.broker.map_or(text!("any broker").into(), |wished| format!("{wished:?}")),
     );
     let index = match message.sharding_key() {
         _ if count == 0 => {

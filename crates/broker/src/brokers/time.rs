@@ -88,9 +88,11 @@ impl Skipper {
 
     fn next_jump(&mut self, states: &[&State], now: Millis) -> Option<Millis> {
         let (mut work, mut is_quiet) = (HashMap::new(), true);
-        for it in unfinished(states, &Scope::Cluster, now) {
-            let Some((patience, attempt)) = self.patience_with(&it.business) else { continue };
-            let key = (it.broker, it.group, it.position, attempt);
+        for unfinished in unfinished(states, &Scope::Cluster, now) {
+            let Some((patience, attempt)) = self.patience_with(&unfinished.business) else {
+                continue;
+            };
+            let key = (unfinished.broker, unfinished.group, unfinished.position, attempt);
             let since = self.work.get(&key).copied().unwrap_or(now);
             is_quiet &= now - since >= patience.min(self.patience);
             work.insert(key, since);
@@ -144,16 +146,16 @@ impl State {
                 progress
                     .in_flight
                     .iter()
-                    .map(move |(offset, it)| (it, self.custody(queue, offset, it, now)))
+                    .map(move |(offset, entry)| (entry, self.custody(queue, offset, entry, now)))
             });
         let echoes = self.ledger.iter().flat_map(|((group, ..), book)| {
             let entries = book.echoes.values().map(|echo| &echo.entry);
-            entries.map(move |it| (it, self.custody_of_unanswered(group, it, now)))
+            entries.map(move |entry| (entry, self.custody_of_unanswered(group, entry, now)))
         });
         let left_alone = popped
             .chain(echoes)
             .filter(|(entry, custody)| !custody.is_unanswered() && !self.has_returned(entry, now));
         let returns = left_alone.map(|(entry, _)| self.clock.to_wall(entry.visible_at));
-        returns.chain(self.pending().next().map(|it| it.due_at)).min()
+        returns.chain(self.pending().next().map(|held| held.due_at)).min()
     }
 }

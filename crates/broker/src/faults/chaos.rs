@@ -74,7 +74,7 @@ impl Chaos {
 
     fn reaches(&self, topic: &str, group: Option<&str>) -> bool {
         let lists = |names: &[String], name: Option<&str>| {
-            names.is_empty() || names.iter().any(|it| Some(&**it) == name)
+            names.is_empty() || names.iter().any(|listed| Some(&**listed) == name)
         };
         // A retry or a dead letter has had its trouble, which keeps that bounded.
         let is_the_application_s = names::group_of_topic(topic).is_none()
@@ -182,12 +182,15 @@ impl Dice {
             *self = Self::default();
         }
         let group = target.group.filter(|_| target.on.is_a_consumer_s());
-        for message in target.messages.iter().filter(|it| chaos.reaches(&it.topic, target.group)) {
+        for message in
+            target.messages.iter().filter(|message| chaos.reaches(&message.topic, target.group))
+        {
             let identity = mix(self.identify(message), group.unwrap_or_default().as_bytes());
-            let recipes = RECIPES.iter().filter(|it| it.on == target.on && wanted(it.kind));
-            for recipe in
-                recipes.filter(|it| chaos.allows(it.trouble) && it.trouble.suits(message, target))
-            {
+            let recipes =
+                RECIPES.iter().filter(|recipe| recipe.on == target.on && wanted(recipe.kind));
+            for recipe in recipes.filter(|recipe| {
+                chaos.allows(recipe.trouble) && recipe.trouble.suits(message, target)
+            }) {
                 let thrown = mix(mix(identity, &seed.to_le_bytes()), recipe.die.as_bytes());
                 let met = self.met.entry(recipe.trouble).or_default();
                 if recipe.faces.contains(&(thrown % 100))
@@ -221,7 +224,7 @@ impl Recipe {
     /// Narrowed to this very message, so that it can stand in a plan.
     fn fault(&self, message: &Message, group: Option<&str>, thrown: u64) -> Fault {
         let Range { start, end } = self.delay_millis;
-        let text = str::from_utf8(&message.body).ok().filter(|it| it.len() <= MAX_QUOTED_BODY);
+        let text = str::from_utf8(&message.body).ok().filter(|text| text.len() <= MAX_QUOTED_BODY);
         Fault {
             topic: Some(message.topic.to_string()),
             group: group.map(String::from),

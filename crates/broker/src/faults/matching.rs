@@ -80,7 +80,7 @@ impl Fault {
     }
 
     pub(crate) fn concerns(&self, message: &Message) -> bool {
-        self.key.as_deref().is_none_or(|key| message.keys().any(|it| it == key))
+        self.key.as_deref().is_none_or(|key| message.keys().any(|own| own == key))
             && self.tag.as_deref().is_none_or(|tag| message.tag() == Some(tag))
             && self.body.as_ref().is_none_or(|body| body.as_bytes() == message.body)
             && self.body_crc.is_none_or(|crc| crc == crc32fast::hash(&message.body))
@@ -97,6 +97,6 @@ impl Fault {
             && fits(&self.topic, target.topic)
             && fits(&self.group, target.group)
             && (!self.is_narrowed_by_message()
-                || target.messages.iter().any(|it| self.concerns(it)))
+                || target.messages.iter().any(|message| self.concerns(message)))
     }
 }

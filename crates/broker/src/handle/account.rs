@@ -95,13 +95,21 @@ impl Brokers {
             let questions: Vec<_> = broker.inspect(|state| {
                 state.online_groups(only).flat_map(|group| state.questions(group)).collect()
             });
-            asking.extend(questions.into_iter().map(|it| (self.clone(), broker.clone(), it)));
+            asking.extend(
+                questions.into_iter().map(|question| (self.clone(), broker.clone(), question)),
+            );
         }
-        let answers = asking.into_iter().map(|(brokers, broker, it)| async move {
-            let ask = || brokers.ask(&it.peer, (&it.group, &it.client), it.needs_listeners);
+        let answers = asking.into_iter().map(|(brokers, broker, question)| async move {
+            let ask = || {
+                brokers.ask(
+                    &question.peer,
+                    (&question.group, &question.client),
+                    question.needs_listeners,
+                )
+            };
             // Twice, as a message on its way from one thread to another may be missing from one.
             let answer = ask().await?.merged(ask().await?);
-            broker.apply(|state, now| state.take_answer(&it, &answer, now));
+            broker.apply(|state, now| state.take_answer(&question, &answer, now));
             Some(())
         });
         (answers.len() > 0).then_some(async { drop(join_all(answers).await) })
@@ -127,13 +135,15 @@ impl Brokers {
                 )
             });
             let records: Vec<_> =
-                blocking(|| records.filter_map(|(_, it)| it.load().ok()).collect());
+                blocking(|| records.filter_map(|(_, record)| record.load().ok()).collect());
             broker.apply(|state, _| {
-                for stored in records.iter().filter(|it| it.message.id() == Some(id)) {
+                for stored in records.iter().filter(|stored| stored.message.id() == Some(id)) {
                     let stored = &*state.as_read_by(&group, stored);
                     let (queue, offset) = (Reading::of(&group, stored), stored.queue_offset);
-                    let is_given =
-                        state.ledger.get(queue).is_some_and(|it| it.holder_of(offset).is_some());
+                    let is_given = state
+                        .ledger
+                        .get(queue)
+                        .is_some_and(|book| book.holder_of(offset).is_some());
                     if state.is_queued(stored)
                         && (is_given || state.popped(&group, stored).is_some())
                     {

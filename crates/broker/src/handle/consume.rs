@@ -95,7 +95,7 @@ impl Broker {
         if let Some(repeated) = pull.repeated() {
             self.apply(|state, now| state.note_repeated(queue, peer, repeated, now));
         } else if let Some(fault) = self.duplicates(group, topic, &messages) {
-            let struck = messages.iter().filter(|it| fault.concerns(&it.message));
+            let struck = messages.iter().filter(|stored| fault.concerns(&stored.message));
             self.apply(|state, _| state.owe(queue, peer, struck));
         } else {
             self.trouble_pull(queue, peer, &messages);
@@ -132,7 +132,12 @@ impl Broker {
     ) -> Result<()> {
         let target = self.about_records(Target::reading(Operation::Ack, group, topic), |state| {
             let stored = state.metadata().offsets.get(group, topic, queue_id);
-            records_in(state, topic, queue_id, stored.map_or(0, |it| it.committed())..offset)
+            records_in(
+                state,
+                topic,
+                queue_id,
+                stored.map_or(0, |progress| progress.committed())..offset,
+            )
         });
         self.serve(target, |state, now| {
             Ok(state.commit_offset(
@@ -309,7 +314,8 @@ impl Broker {
     fn duplicates(&self, group: &str, topic: &str, given: &[StoredMessage]) -> Option<Fault> {
         given.first()?;
         let target = Target::reading(Operation::Receive, group, topic);
-        let target = self.about(target, || given.iter().map(|it| it.message.clone()).collect());
+        let target =
+            self.about(target, || given.iter().map(|stored| stored.message.clone()).collect());
         Some(self.take_fault(&target, |kind| kind == FaultKind::Duplicate)?.rule)
     }
 }

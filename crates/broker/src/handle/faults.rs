@@ -57,7 +57,7 @@ impl Broker {
     }
 
     pub(super) fn meets(&self, target: &Target, kind: FaultKind) -> bool {
-        self.take_fault(target, |it| it == kind).is_some()
+        self.take_fault(target, |candidate| candidate == kind).is_some()
     }
 
     /// Comes after the request's effect: a Java client that times out closes its connection, which

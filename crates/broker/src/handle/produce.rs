@@ -18,7 +18,7 @@ impl Broker {
         let fault = self.intercept(&target)?;
         request.rounds_timer |= self.meets(&target, FaultKind::EarlyTimer);
         let cancelled =
-            request.messages.first().and_then(|it| it.properties.get(key::TIMER_CANCELS));
+            request.messages.first().and_then(|message| message.properties.get(key::TIMER_CANCELS));
         let cancelled = cancelled.map(str::to_owned);
         let mut sent = self.send_with_others(request).await?;
         if let (Some(id), Some(_), [order]) = (cancelled, &sent.recall_handle, &sent.placements[..])
@@ -37,7 +37,7 @@ impl Broker {
         }
         let is_doubt =
             |kind| matches!(kind, FaultKind::FlushDiskTimeout | FaultKind::SlaveNotAvailable);
-        sent.durability = match self.take_fault(&target, is_doubt).map(|it| it.rule.kind) {
+        sent.durability = match self.take_fault(&target, is_doubt).map(|fault| fault.rule.kind) {
             Some(FaultKind::FlushDiskTimeout) => Durability::FlushDiskTimeout,
             Some(_) => Durability::SlaveNotAvailable,
             None => Durability::Stored,
@@ -48,8 +48,9 @@ impl Broker {
     /// Discards the timer messages with this id that are due in the same second as the one at
     /// `order`, whatever their topic.
     fn cancel_timers(&self, id: &str, order: Position) -> Result<()> {
-        let second = |it: &StoredMessage| {
-            it.message
+        let second = |stored: &StoredMessage| {
+            stored
+                .message
                 .properties
                 .parsed::<Millis>(key::TIMER_OUT_MS)
                 .map(|due| due.saturating_sub(1) / 1_000)

@@ -132,7 +132,8 @@ impl Receiver for Loading<'_> {
 
     fn message(&mut self, message: SavedMessage) -> bool {
         self.messages += 1;
-        let pushed = message.restored(self.now).and_then(|it| Ok(self.draft.push(&it)?));
+        let pushed =
+            message.restored(self.now).and_then(|restored| Ok(self.draft.push(&restored)?));
         self.accepts(pushed)
     }
 }
@@ -141,10 +142,10 @@ impl BrokerImage {
     fn plan(&self, state: &State, edit: &mut Edit) -> Result<()> {
         // Deleting first, because some attributes of a topic cannot be changed.
         let meta = state.metadata();
-        for topic in meta.topics.iter().filter(|it| !meta.topics.is_system(&it.topic_name)) {
+        for topic in meta.topics.iter().filter(|topic| !meta.topics.is_system(&topic.topic_name)) {
             edit.delete_topic(&topic.topic_name)?;
         }
-        for group in meta.groups.iter().filter(|it| !names::is_system_group(&it.group_name)) {
+        for group in meta.groups.iter().filter(|group| !names::is_system_group(&group.group_name)) {
             edit.delete_group(&group.group_name, false);
         }
         edit.delete_consume_modes();
@@ -201,7 +202,11 @@ impl State {
             groups: meta.groups.iter().cloned().collect(),
             consume_modes: meta.consume_modes().collect(),
             offsets: offsets.collect(),
-            history: self.history.events().filter_map(|it| SavedEvent::of(it, now.wall)).collect(),
+            history: self
+                .history
+                .events()
+                .filter_map(|event| SavedEvent::of(event, now.wall))
+                .collect(),
         }
     }
 }

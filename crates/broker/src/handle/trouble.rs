@@ -30,12 +30,13 @@ impl Broker {
             given.iter().enumerate().filter_map(move |(index, stored)| {
                 let target = Target::reading(Operation::Receive, group, queue.topic);
                 let target = Target { messages: vec![stored.message.clone()], ..target };
-                Some((index, self.take_fault(&target, |it| it == kind)?.rule))
+                Some((index, self.take_fault(&target, |candidate| candidate == kind)?.rule))
             })
         };
         // An application that names its own offsets never gets an earlier one.
         let listener = self.inspect(|state| {
-            let online = state.consumer_group(group).filter(|it| it.style != ConsumeStyle::Pull)?;
+            let online =
+                state.consumer_group(group).filter(|online| online.style != ConsumeStyle::Pull)?;
             Some(!online.broadcast && !online.has_locked)
         });
         if let Some((first, _)) = listener.and_then(|_| strikes(FaultKind::Rewind).next()) {
@@ -43,8 +44,8 @@ impl Broker {
         }
         if listener == Some(true) {
             for (index, fault) in strikes(FaultKind::LateDuplicate) {
-                let copied = self.complete(|it, now| {
-                    it.state.retry_unasked(group, &given[index], delay(&fault), now)
+                let copied = self.complete(|locked, now| {
+                    locked.state.retry_unasked(group, &given[index], delay(&fault), now)
                 });
                 copied.unwrap_or_else(|error| tracing::warn!("cannot make a duplicate: {error}"));
             }
@@ -58,7 +59,8 @@ impl Broker {
     pub(super) fn maybe_restart(&self, group: &str, given: &[StoredMessage]) {
         let Some(first) = given.first() else { return };
         let target = Target::reading(Operation::Receive, group, &first.message.topic);
-        let target = self.about(target, || given.iter().map(|it| it.message.clone()).collect());
+        let target =
+            self.about(target, || given.iter().map(|stored| stored.message.clone()).collect());
         if self.meets(&target, FaultKind::Restart) {
             self.0.faults.bring_about(Upheaval::Restart { broker: self.name().clone() });
         }
@@ -66,7 +68,9 @@ impl Broker {
 
     /// Whether a fault of this kind strikes a transaction whose producer can be asked now.
     pub(super) fn meets_open(&self, target: &Target, half: Position, kind: FaultKind) -> bool {
-        self.0.faults.is_armed() && self.inspect(|it| it.may_ask(half)) && self.meets(target, kind)
+        self.0.faults.is_armed()
+            && self.inspect(|state| state.may_ask(half))
+            && self.meets(target, kind)
     }
 
     /// Asks the producer at once, and waits for what comes of that.

@@ -73,7 +73,7 @@ impl Broker {
         let mut fault: Option<ActiveFault> = None;
         loop {
             // On every try, so that a fault also reaches the polls that were held before it.
-            fault = match fault.filter(|it| self.0.faults.get(it.id).is_some()) {
+            fault = match fault.filter(|fault| self.0.faults.get(fault.id).is_some()) {
                 Some(fault) if self.is_running() => Some(fault),
                 _ => self.intercept(&target())?,
             };
@@ -100,8 +100,8 @@ impl Broker {
                     if !is_removed && fault.rule.kind == FaultKind::NoReply {
                         return Err(Error::NoReply);
                     }
-                    let is_kept = |it: &Record| {
-                        self.inspect(|state| state.log().record_at(it.position()).is_some())
+                    let is_kept = |record: &Record| {
+                        self.inspect(|state| state.log().record_at(record.position()).is_some())
                     };
                     if reply.records().all(is_kept) {
                         return Ok(reply);

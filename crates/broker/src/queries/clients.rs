@@ -24,7 +24,10 @@ impl Broker {
     }
 
     pub fn find_peer(&self, is_wanted: impl Fn(&Session) -> bool) -> Option<Arc<Peer>> {
-        self.state().sessions().find(|it| is_wanted(it)).map(|it| it.peer.clone())
+        self.state()
+            .sessions()
+            .find(|session| is_wanted(session))
+            .map(|session| session.peer.clone())
     }
 
     /// Unknown until its first heartbeat.
@@ -48,7 +51,7 @@ impl Broker {
     /// The ids among which a group's clients share out the queues.
     pub fn member_ids(&self, group: &str) -> Vec<Name> {
         let state = self.state();
-        match state.live.dispossessed.iter().any(|it| **it == *group) {
+        match state.live.dispossessed.iter().any(|name| **name == *group) {
             // Given no id at all, a client would keep what it has.
             true => vec!["minimq-rebalance".into()],
             false => state.members(group).map(|member| member.client_id.clone()).collect(),
@@ -62,6 +65,6 @@ impl Broker {
 
     /// The clients that have read a topic for a group. They need not be members of it.
     pub fn reader_ids(&self, group: &str, topic: &str) -> BTreeSet<Name> {
-        self.state().readers(group, topic).filter_map(|it| it.client_id.clone()).collect()
+        self.state().readers(group, topic).filter_map(|session| session.client_id.clone()).collect()
     }
 }

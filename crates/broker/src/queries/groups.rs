@@ -34,7 +34,14 @@ impl Broker {
                 || state.has_topic(&names::retry_topic(group))
                 || !state.topics_of_group(group).is_empty()
         };
-        state.metadata().groups.iter().map(|it| &it.group_name).filter(is_used).cloned().collect()
+        state
+            .metadata()
+            .groups
+            .iter()
+            .map(|config| &config.group_name)
+            .filter(is_used)
+            .cloned()
+            .collect()
     }
 
     pub fn groups_of_topic(&self, topic: &str) -> BTreeSet<Name> {
@@ -64,10 +71,10 @@ impl Broker {
         let state = self.state();
         let queues = state.progress(group, topic);
         let oldest = |offset: fn(&QueueProgress) -> u64| {
-            let behind = queues.iter().filter(|it| it.lag > 0 && it.range.max > 0);
-            behind.filter_map(|it| state.stored_at(topic, it.queue_id, offset(it))).min()
+            let behind = queues.iter().filter(|queue| queue.lag > 0 && queue.range.max > 0);
+            behind.filter_map(|queue| state.stored_at(topic, queue.queue_id, offset(queue))).min()
         };
-        [oldest(|it| it.committed.unwrap_or(0)), oldest(|it| it.delivered)]
+        [oldest(|queue| queue.committed.unwrap_or(0)), oldest(|queue| queue.delivered)]
     }
 
     /// Whether the broker keeps track of the group's messages, and not its consumers.

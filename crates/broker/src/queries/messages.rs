@@ -67,7 +67,7 @@ impl Broker {
     pub fn deadlines_after(&self, mark: Position, count: usize) -> Vec<(Pending, Record)> {
         let state = self.state();
         let with_record =
-            |it: Pending| state.log().record_at(it.position).map(|record| (it, record));
+            |held: Pending| state.log().record_at(held.position).map(|record| (held, record));
         state.pending_after(mark).take(count).filter_map(with_record).collect()
     }
 
@@ -75,7 +75,7 @@ impl Broker {
     pub fn transactions_after(&self, mark: Position, count: usize) -> Vec<(Pending, Record)> {
         let state = self.state();
         let with_record =
-            |it: Pending| state.log().record_at(it.position).map(|record| (it, record));
+            |held: Pending| state.log().record_at(held.position).map(|record| (held, record));
         state.transactions_after(mark).take(count).filter_map(with_record).collect()
     }
 

@@ -25,9 +25,10 @@ impl State {
             for (_, progress) in self.progress_by_queue(group, topic) {
                 taken += progress.retries_taken;
                 let returned = self.returned(progress, now);
-                waiting += returned.filter(|(_, it)| it.attempt_id.is_none()).count() as u64;
+                waiting += returned.filter(|(_, entry)| entry.attempt_id.is_none()).count() as u64;
             }
-            Some(PopRetries { group, taken, end: taken + waiting }).filter(|it| it.end > 0)
+            Some(PopRetries { group, taken, end: taken + waiting })
+                .filter(|retries| retries.end > 0)
         })
     }
 
@@ -36,8 +37,8 @@ impl State {
             Some(progress) => Some(progress.resume_offset()),
             None => self
                 .pop_retries(topic)
-                .filter(|it| it.group == group && queue_id == 0)
-                .map(|it| it.taken),
+                .filter(|retries| retries.group == group && queue_id == 0)
+                .map(|retries| retries.taken),
         }
     }
 }
@@ -53,7 +54,7 @@ impl Broker {
 
     pub fn shown_range(&self, topic: &str, queue_id: u32) -> QueueRange {
         let state = self.state();
-        let retries = state.pop_retries(topic).filter(|_| queue_id == 0).map(|it| it.end);
+        let retries = state.pop_retries(topic).filter(|_| queue_id == 0).map(|retries| retries.end);
         match retries.or_else(|| state.stats.held(topic, queue_id)) {
             Some(max) => QueueRange { origin: 0, min: 0, max },
             None => state.log().range(topic, queue_id),
@@ -68,7 +69,7 @@ impl Broker {
     /// Where the group's last pull ended.
     pub fn pulled_offset(&self, group: &Name, topic: &Name, queue_id: u32) -> u64 {
         let queue = (group.clone(), topic.clone(), queue_id);
-        self.state().live.cursors.get(&queue).map_or(0, |it| it.pulled)
+        self.state().live.cursors.get(&queue).map_or(0, |cursor| cursor.pulled)
     }
 
     /// The topics that a group has a [`Broker::shown_offset`] in.
@@ -86,9 +87,9 @@ impl Broker {
         let state = self.state();
         let stored = state.metadata().offsets.groups_of_topic(topic);
         let subscribed =
-            state.consumer_groups().filter(|it| it.1.subscriptions.contains_key(topic));
+            state.consumer_groups().filter(|online| online.1.subscriptions.contains_key(topic));
         let groups = stored.chain(subscribed.map(|(name, _)| name)).cloned();
-        groups.chain(state.pop_retries(topic).map(|it| it.group.into())).collect()
+        groups.chain(state.pop_retries(topic).map(|retries| retries.group.into())).collect()
     }
 
     /// Of a group that is online, RocketMQ shows only the topics that it subscribes to or has read.
@@ -106,7 +107,13 @@ impl Broker {
         state.progress_by_queue(group, topic).find_map(|(queue_id, progress)| {
             let echoed = || {
                 let book = state.ledger.get(Reading { group, topic, queue_id, client: None })?;
-                Some(*book.echoes.iter().find(|(_, it)| it.entry.retry_offset == Some(offset))?.0)
+                Some(
+                    *book
+                        .echoes
+                        .iter()
+                        .find(|(_, echo)| echo.entry.retry_offset == Some(offset))?
+                        .0,
+                )
             };
             Some((queue_id, progress.in_flight.offset_of_retry(offset).or_else(echoed)?))
         })

@@ -53,7 +53,7 @@ impl Broker {
         let written = state.log().queues().map(|(topic, ..)| topic.clone());
         let held = state.log().held().map(|held| held.topic.clone());
         let read = groups.iter().flat_map(|group| state.topics_of_group(group));
-        written.chain(held).chain(read).filter(|it| state.is_application_topic(it)).collect()
+        written.chain(held).chain(read).filter(|topic| state.is_application_topic(topic)).collect()
     }
 
     /// Each queue of a topic, with its offsets. A missing topic has none.
@@ -77,7 +77,7 @@ impl Broker {
     /// The `sysFlag` of a topic and that of a group, which a pull's reply repeats.
     pub fn sys_flags(&self, topic: &str, group: &str) -> (i32, i32) {
         let state = self.state();
-        let of_topic = state.find_topic(topic).map_or(0, |it| it.topic_sys_flag);
-        (of_topic, state.group(group).map_or(0, |it| it.group_sys_flag))
+        let of_topic = state.find_topic(topic).map_or(0, |config| config.topic_sys_flag);
+        (of_topic, state.group(group).map_or(0, |config| config.group_sys_flag))
     }
 }

@@ -25,14 +25,17 @@ impl Broker {
         let state = self.state();
         state
             .delivery_meters()
-            .map(|(group, topic, it)| (group.clone(), topic.clone(), it.total))
+            .map(|(group, topic, meter)| (group.clone(), topic.clone(), meter.total))
             .collect()
     }
 
     /// By topic.
     pub fn failures(&self, group: &Name) -> Vec<(Name, Failures)> {
         let failures = &self.state().stats.failures;
-        failures.of_group(group).map(|((_, topic, ()), it)| (topic.clone(), it.clone())).collect()
+        failures
+            .of_group(group)
+            .map(|((_, topic, ()), failures)| (topic.clone(), failures.clone()))
+            .collect()
     }
 
     pub fn stored_meter(&self, topic: &str) -> Option<Meter> {
@@ -41,9 +44,10 @@ impl Broker {
 
     /// Each with its topic. `None` stands for any group, or for any topic.
     pub fn delivery_meters(&self, group: Option<&str>, topic: Option<&str>) -> Vec<(Name, Meter)> {
-        let fits = |wanted: Option<&str>, name: &str| wanted.is_none_or(|it| it == name);
+        let fits = |wanted: Option<&str>, name: &str| wanted.is_none_or(|wanted| wanted == name);
         let state = self.state();
-        let meters = state.delivery_meters().filter(|it| fits(group, it.0) && fits(topic, it.1));
+        let meters =
+            state.delivery_meters().filter(|meter| fits(group, meter.0) && fits(topic, meter.1));
         meters.map(|(_, topic, meter)| (topic.clone(), meter.clone())).collect()
     }
 

@@ -349,7 +349,7 @@ impl State {
 
     /// Drops the clients that have been silent since `since`.
     pub(crate) fn expire_clients(&mut self, since: Millis, now: Millis) {
-        let heard = |it: &Session| it.peer.link.last_heard().unwrap_or(it.last_seen);
+        let heard = |session: &Session| session.peer.link.last_heard().unwrap_or(session.last_seen);
         let silent = self.sessions().filter(|session| heard(session) <= since);
         for peer in silent.map(|session| session.peer.clone()).collect::<Vec<_>>() {
             self.disconnect(peer.id, now);

@@ -167,7 +167,8 @@ impl State {
 
     /// When a timer message wants to be delivered, if that is still ahead.
     fn timer_deadline(&self, message: &Message, now: Millis) -> Result<Option<Millis>> {
-        let number = |name| number(message, name).map_err(|it| Error::IllegalTimer(it.to_string()));
+        let number =
+            |name| number(message, name).map_err(|error| Error::IllegalTimer(error.to_string()));
         let deadline = if let Some(seconds) = number(key::TIMER_DELAY_SEC)? {
             now.saturating_add(seconds.saturating_mul(1_000))
         } else if let Some(millis) = number(key::TIMER_DELAY_MS)? {

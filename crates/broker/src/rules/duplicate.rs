@@ -57,8 +57,10 @@ impl State {
         }
         let readers: Vec<_> = match online.broadcast {
             true => {
-                let members =
-                    online.members.values().filter(|it| it.subscription(queue.topic).is_some());
+                let members = online
+                    .members
+                    .values()
+                    .filter(|member| member.subscription(queue.topic).is_some());
                 members.map(|member| Some(member.peer.id)).collect()
             }
             false => vec![None],
@@ -107,7 +109,8 @@ impl State {
         // of a client that does not show its listeners, two at once could not be told from one.
         let takes_turns = self.caller(queue, None).has_listener
             && self.consumer_group(queue.group).is_some_and(|group| {
-                let shows_listeners = peer.is_some_and(|it| matches!(&*it.language, "JAVA" | "GO"));
+                let shows_listeners =
+                    peer.is_some_and(|peer| matches!(&*peer.language, "JAVA" | "GO"));
                 !group.broadcast && (group.has_locked || !shows_listeners)
             });
         let stored = self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id);
@@ -117,7 +120,8 @@ impl State {
         for &owed in &offsets {
             let slot = self.log().slots(queue.topic, queue.queue_id, owed).next();
             let slot = slot.filter(|slot| selection.has_room_for(slot));
-            let Some((record, slot)) = slot.and_then(|it| Some((self.log().record(&it)?, it)))
+            let Some((record, slot)) =
+                slot.and_then(|slot| Some((self.log().record(&slot)?, slot)))
             else {
                 break;
             };
@@ -142,7 +146,7 @@ impl State {
         // Of the clients that poll, only Java says what it holds.
         let session = peer.and_then(|peer| self.session(peer));
         let can_tell = caller.has_listener
-            || client.is_some() && session.is_some_and(|it| &*it.peer.language == "JAVA");
+            || client.is_some() && session.is_some_and(|session| &*session.peer.language == "JAVA");
         let book = self.ledger.open(queue);
         let Some((hand, _)) = book.hand_of(caller).filter(|(hand, _)| hand.pulls == pull) else {
             return;
@@ -175,11 +179,11 @@ impl State {
         let clock = self.clock.read(now);
         let echoes = &mut self.ledger.open(queue).echoes;
         while let Some(oldest) =
-            echoes.first_entry().filter(|it| it.get().entry.visible_at <= clock)
+            echoes.first_entry().filter(|oldest| oldest.get().entry.visible_at <= clock)
         {
             oldest.remove();
         }
-        let earlier = echoes.get(&offset).filter(|it| it.entry.visible_at > clock);
+        let earlier = echoes.get(&offset).filter(|echo| echo.entry.visible_at > clock);
         let count = earlier.map_or(0, |echo| echo.count) + 1;
         echoes.insert(offset, Echo { entry, count });
         let subject = queue.subject(offset..offset + 1);
@@ -188,7 +192,7 @@ impl State {
 
     pub(crate) fn note_stale_answer(&mut self, queue: Reading, offset: u64) {
         if let Some(Entry::Occupied(mut echo)) =
-            self.ledger.get_mut(queue).map(|it| it.echoes.entry(offset))
+            self.ledger.get_mut(queue).map(|book| book.echoes.entry(offset))
         {
             echo.get_mut().count -= 1;
             if echo.get().count == 0 {

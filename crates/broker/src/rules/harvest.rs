@@ -79,7 +79,7 @@ impl<'a> Harvest<'a> {
 /// claim. Only retries and dead letters come with attempts, so no other record is read for that.
 fn is_exhausted(limit: Option<u32>, topic: &str, record: &Record, earlier: u32) -> bool {
     let stored = || match names::group_of_topic(topic) {
-        Some(_) => record.load().map_or(0, |it| it.message.reconsume_times),
+        Some(_) => record.load().map_or(0, |stored| stored.message.reconsume_times),
         None => 0,
     };
     limit.is_some_and(|limit| earlier.saturating_add(stored()) >= limit)
@@ -94,7 +94,8 @@ impl State {
         retries_first: bool,
         harvest: &mut Harvest,
     ) -> Result<()> {
-        let open: Vec<_> = queues.iter().filter(|it| !self.is_blocked(**it, harvest)).collect();
+        let open: Vec<_> =
+            queues.iter().filter(|queue_id| !self.is_blocked(**queue_id, harvest)).collect();
         // An ordered pop finds only revived dead letters here, which are older than all others.
         let retries_first = retries_first || harvest.request.ordered;
         if retries_first {
@@ -117,7 +118,12 @@ impl State {
         }
         let earlier = if request.ordered { self.rewind(queue, harvest) } else { BTreeMap::new() };
         let earlier = |offset| earlier.get(&offset).copied().unwrap_or(0);
-        let from = self.stored.meta.offsets.get(group, topic, queue_id).map_or(0, |it| it.offset);
+        let from = self
+            .stored
+            .meta
+            .offsets
+            .get(group, topic, queue_id)
+            .map_or(0, |progress| progress.offset);
         let (limit, now) = (harvest.attempt_limit, harvest.now);
         let withholds =
             |offset, record: &Record| is_exhausted(limit, topic, record, earlier(offset));
@@ -151,7 +157,7 @@ impl State {
         let Reading { group, topic, queue_id, .. } = queue;
         let entries = self.in_flight(queue).into_iter().flat_map(|set| set.iter());
         let open: Vec<_> =
-            entries.filter(|(_, it)| it.attempt_id.is_some()).map(|it| it.0).collect();
+            entries.filter(|(_, entry)| entry.attempt_id.is_some()).map(|entry| entry.0).collect();
         let Some(&first) = open.first() else { return BTreeMap::new() };
         let min = self.log().range(topic, queue_id).min;
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
@@ -179,15 +185,17 @@ impl State {
             // What an ordered pop has left is for any pop, once the group is no longer ordered.
             let all = self.returned(progress, now).take(STEP_RETURNS);
             let loose = all.filter(|(_, entry)| !request.ordered || entry.attempt_id.is_none());
-            returned
-                .extend(loose.map(|(offset, it)| (it.visible_at, offset, queue_id, it.clone())));
+            returned.extend(
+                loose.map(|(offset, entry)| (entry.visible_at, offset, queue_id, entry.clone())),
+            );
         }
         // Those of one pop come back in the order in which it most likely gave them.
         let retries_first = self.settings.retries_first_percent > 50;
         returned.sort_by_key(|(visible_at, offset, _, InFlight { retry_offset, .. })| {
             (*visible_at, retry_offset.is_some() != retries_first, *retry_offset, *offset)
         });
-        let read_from = self.progress_by_queue(group, topic).map(|(_, it)| it.retries_taken).sum();
+        let read_from =
+            self.progress_by_queue(group, topic).map(|(_, progress)| progress.retries_taken).sum();
         let most = harvest.deliveries.len() + self.max_read_messages();
         harvest.remaining += returned.len() as u64;
         for ((_, offset, queue_id, entry), retry_offset) in returned.into_iter().zip(read_from..) {

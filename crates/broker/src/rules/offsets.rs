@@ -109,8 +109,10 @@ impl State {
         let last = committed.and_then(|offset| offset.checked_sub(1));
         let range = self.log().range(topic, queue_id);
         let kept = |offset: u64| offset.clamp(range.min, range.max);
-        let delivered = stored.map_or(0, |it| it.offset).max(cursor.map_or(0, |it| it.next));
-        let in_flight = match stored.map_or(0, |it| it.in_flight.len()) {
+        let delivered = stored
+            .map_or(0, |progress| progress.offset)
+            .max(cursor.map_or(0, |cursor| cursor.next));
+        let in_flight = match stored.map_or(0, |progress| progress.in_flight.len()) {
             // Broadcast consumers never report back.
             _ if self.broadcasts(group) => 0,
             0 => kept(delivered).saturating_sub(kept(committed.unwrap_or(0))),
@@ -125,7 +127,7 @@ impl State {
             lag: range.max - kept(delivered) + in_flight,
             last_stored_at: last.and_then(|offset| self.stored_at(topic, queue_id, offset)),
             reader: cursor
-                .and_then(|it| it.reader)
+                .and_then(|cursor| cursor.reader)
                 .filter(|peer| self.live.sessions.contains_key(peer)),
         }
     }
@@ -207,7 +209,7 @@ impl State {
         if cursor.is_some_and(|cursor| cursor.reset_to.is_some())
             || !self.has_topic(topic) && !names::is_light(topic)
             || is_from_before_purge && stored.is_none()
-            || stored.is_some_and(|it| it.resume_offset() == offset)
+            || stored.is_some_and(|progress| progress.resume_offset() == offset)
         {
             return;
         }
@@ -277,10 +279,11 @@ impl State {
         let stored = self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id);
         let book = self.ledger.open(queue);
         book.let_all_go();
-        for (popped, _) in stored.into_iter().flat_map(|it| it.in_flight.iter()) {
+        for (popped, _) in stored.into_iter().flat_map(|progress| progress.in_flight.iter()) {
             book.marks.note(popped..popped + 1, Mark::Unknown(Doubt::Unanswered));
         }
-        book.marks.note(stored.map_or(0, |it| it.offset)..offset, Mark::Skipped(Skip::Reset));
+        book.marks
+            .note(stored.map_or(0, |progress| progress.offset)..offset, Mark::Skipped(Skip::Reset));
         book.marks.forgive(offset..u64::MAX);
         book.handed_back.clear();
         book.owed.clear();

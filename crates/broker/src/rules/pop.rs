@@ -105,7 +105,12 @@ impl State {
             }
         } else {
             self.stats.count_delivered(group, topic, selection.traffic(), now);
-            self.live.receivers.lock().get_mut(group).into_iter().for_each(|it| it.take_messages());
+            self.live
+                .receivers
+                .lock()
+                .get_mut(group)
+                .into_iter()
+                .for_each(|recovery| recovery.take_messages());
         }
         let messages = selection.records;
         Ok(Attempt::Done(Popped {
@@ -176,7 +181,7 @@ impl State {
         let kind = self.find_topic(&request.topic).and_then(|config| config.message_type());
         let by_priority = kind == Some(MessageType::Priority)
             && !request.ordered
-            && percentile < factor.and_then(|it| it.parse().ok()).unwrap_or(100);
+            && percentile < factor.and_then(|text| text.parse().ok()).unwrap_or(100);
         let mut queues: Vec<u32> = (0..count).rev().collect();
         if !by_priority {
             queues.rotate_left((turn % count.max(1)) as usize);

@@ -44,7 +44,7 @@ impl State {
 
     fn presence(&self, name: &Name, group: &ConsumerGroup, member: &Member) -> Presence {
         let mut topics: BTreeSet<_> =
-            member.subscriptions.iter().map(|it| it.topic.clone()).collect();
+            member.subscriptions.iter().map(|subscription| subscription.topic.clone()).collect();
         // A pull consumer that is assigned its queues reads without subscribing.
         if topics.is_empty() {
             let reads = self.session(member.peer.id).and_then(|session| session.reads.get(name));
@@ -98,7 +98,10 @@ impl State {
 
     pub(crate) fn welcome_back(&mut self, group: &Name, client: &Name) {
         self.live.cut_off.vanished.remove(group);
-        self.live.cut_off.members.retain(|(it, _)| (&it.group, &it.client) != (group, client));
+        self.live
+            .cut_off
+            .members
+            .retain(|(member, _)| (&member.group, &member.client) != (group, client));
     }
 
     /// The time that a broker was stopped does not count against its clients.

@@ -250,8 +250,8 @@ impl State {
             members.filter_map(|member| Some(&member.subscription(&request.topic)?.filter));
         let client = own.map(|member| member.client_id.clone());
         filters
-            .filter(|it| it.tag_list().is_some())
-            .map(|it| (client.clone(), it.clone()))
+            .filter(|filter| filter.tag_list().is_some())
+            .map(|filter| (client.clone(), filter.clone()))
             .collect()
     }
 
@@ -294,7 +294,8 @@ impl State {
     fn members_agree(&self, reading: Reading, filter: &Filter) -> bool {
         let own =
             self.members(reading.group).filter_map(|member| member.subscription(reading.topic));
-        own.chain(self.subscription(reading.group, reading.topic)).all(|it| it.filter == *filter)
+        own.chain(self.subscription(reading.group, reading.topic))
+            .all(|subscription| subscription.filter == *filter)
     }
 
     /// Java gives its subscription a new version at each rebalance, and skips the heartbeat that

@@ -116,8 +116,9 @@ impl State {
         }
         let entry = self.in_flight(queue).and_then(|set| set.get(offset));
         // A push consumer does this only to ask for a retry. Any other may still be working.
-        if let Some(client) =
-            entry.filter(|it| self.is_with_listener(group, it)).map(|it| it.holder.clone())
+        if let Some(client) = entry
+            .filter(|entry| self.is_with_listener(group, entry))
+            .map(|entry| entry.holder.clone())
         {
             self.ledger.open(queue).handed_back.insert(offset);
             self.history.record(now, queue.subject(offset..offset + 1), Happening::Retried, client);
@@ -230,7 +231,7 @@ impl State {
             && progress
                 .in_flight
                 .get(receipt.offset)
-                .is_some_and(|it| it.attempt_id.is_none() || is_last)
+                .is_some_and(|entry| entry.attempt_id.is_none() || is_last)
     }
 
     /// Has a message that has just been acknowledged come again `after` a while.
@@ -261,7 +262,12 @@ impl State {
         for book in self.ledger.of_group_mut(group) {
             book.echoes.retain(|_, echo| echo.entry.holder.as_ref() != Some(client));
         }
-        self.live.receivers.lock().get_mut(group).into_iter().for_each(|it| it.lose_member());
+        self.live
+            .receivers
+            .lock()
+            .get_mut(group)
+            .into_iter()
+            .for_each(|recovery| recovery.lose_member());
     }
 
     /// After a restart no client is connected, but each may still answer.
@@ -295,7 +301,7 @@ impl State {
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         let entry = progress.in_flight.remove(offset)?;
         if entry.attempt_id.is_some() {
-            let next = progress.in_flight.iter().find(|(_, it)| it.attempt_id.is_some());
+            let next = progress.in_flight.iter().find(|(_, entry)| entry.attempt_id.is_some());
             progress.ordered = next.map(|(from, _)| {
                 let mut acknowledged = progress.ordered.take().unwrap_or_default().acknowledged;
                 acknowledged.push((offset, entry.attempts));

@@ -34,7 +34,10 @@ pub(crate) fn sweep(log: &mut Store, task: &Task, retries: &[Position]) -> Vec<H
 /// A retry waits in its group's topic, but its listener would see it as one of `topic`.
 pub(crate) fn retries_of(topic: &str, retries: impl IntoIterator<Item = Record>) -> Vec<Position> {
     let loaded = retries.into_iter().filter_map(|record| record.load().ok());
-    loaded.filter(|it| it.message.original_topic() == topic).map(|it| it.position).collect()
+    loaded
+        .filter(|stored| stored.message.original_topic() == topic)
+        .map(|stored| stored.position)
+        .collect()
 }
 
 impl State {
@@ -68,7 +71,9 @@ impl State {
         for Held { position, hold, .. } in gone {
             let due = match hold {
                 Hold::Timer { due } => Some(due),
-                Hold::Transaction => self.stored.transactions.remove(&position).map(|it| it.due),
+                Hold::Transaction => {
+                    self.stored.transactions.remove(&position).map(|open| open.due)
+                }
             };
             due.map(|due| self.stored.timers.remove(&(due, position)));
             self.stored.retries.remove(&position);

@@ -86,7 +86,8 @@ impl State {
 
     pub(crate) fn note_refused_retry(&mut self, SendBack { group, position, .. }: &SendBack) {
         let is_known = self.group(group).is_ok();
-        if let Some(stored) = self.load(*position).ok().filter(|it| is_known && self.is_queued(it))
+        if let Some(stored) =
+            self.load(*position).ok().filter(|stored| is_known && self.is_queued(stored))
         {
             self.drop_failed(group, &stored);
         }

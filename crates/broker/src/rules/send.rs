@@ -265,7 +265,7 @@ impl State {
             return Err(Forbidden::BrokerWrite.into());
         }
         let compacted =
-            config.attributes.get("cleanup.policy").is_some_and(|it| it == "COMPACTION");
+            config.attributes.get("cleanup.policy").is_some_and(|policy| policy == "COMPACTION");
         match compacted && messages.iter().any(|message| message.keys().next().is_none()) {
             true => Err(illegal("a message for a compacted topic needs a key")),
             false => Ok(()),

@@ -153,7 +153,7 @@ impl State {
                     checks: 0,
                     id,
                     sender,
-                    asked: sender.map(|it| (it, now)),
+                    asked: sender.map(|peer| (peer, now)),
                     is_asked_extra: false,
                 },
             );

@@ -54,12 +54,12 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Rest<'_, A> {
     ) -> Result<Option<K::Value>, A::Error> {
         while let Some(key) = self.fields.next_key::<String>()? {
             match (&*key, self.lists.first().copied()) {
-                ("queues", Some("queues")) => {
-                    self.fields.next_value_seed(Each(|it| self.receiver.queue(it), PhantomData))?
-                }
+                ("queues", Some("queues")) => self
+                    .fields
+                    .next_value_seed(Each(|queue| self.receiver.queue(queue), PhantomData))?,
                 ("messages", Some("messages")) => self
                     .fields
-                    .next_value_seed(Each(|it| self.receiver.message(it), PhantomData))?,
+                    .next_value_seed(Each(|message| self.receiver.message(message), PhantomData))?,
                 ("queues" | "messages", _) => {
                     return Err(Error::custom("`queues` must come once, and then `messages`"));
                 }

@@ -86,7 +86,9 @@ fn subscriptions(member: &Member) -> BTreeSet<String> {
 fn unordered_fifo(control: &Control, seen: &Sighting, topic: &Name) -> Option<Finding> {
     let (group, online) = (&seen.name, &seen.group);
     let is_fifo = |broker: &Broker| {
-        broker.find_topic(topic).is_some_and(|it| it.message_type() == Some(MessageType::Fifo))
+        broker
+            .find_topic(topic)
+            .is_some_and(|config| config.message_type() == Some(MessageType::Fifo))
             || broker.types_sent_to(topic).contains(&MessageType::Fifo)
     };
     let lacks_flag = |broker: &Broker| {
@@ -125,10 +127,11 @@ fn idle_consumers(control: &Control, seen: &Sighting, topics: &BTreeSet<Name>) -
         return None;
     }
     let group = &seen.name;
-    let members: BTreeSet<_> = seen.group.members.values().map(|it| &it.client_id).collect();
+    let members: BTreeSet<_> =
+        seen.group.members.values().map(|member| &member.client_id).collect();
     let queues_of = |topic: &Name| -> u64 {
         let configs = control.brokers.iter().filter_map(|broker| broker.find_topic(topic));
-        configs.map(|it| u64::from(it.read_queue_nums)).sum()
+        configs.map(|config| u64::from(config.read_queue_nums)).sum()
     };
     let (queues, topic) = topics.iter().map(|topic| (queues_of(topic), topic)).max()?;
     let idle = (members.len() as u64).checked_sub(queues).filter(|idle| *idle > 0 && queues > 0)?;

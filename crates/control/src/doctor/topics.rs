@@ -64,7 +64,8 @@ pub(super) fn mixed_types(control: &Control) -> Vec<Finding> {
     for broker in control.brokers.iter() {
         for (topic, types) in broker.types_sent() {
             let Some(config) = broker.find_topic(&topic) else { continue };
-            let declared = config.message_type().filter(|it| *it != MessageType::Unspecified);
+            let declared =
+                config.message_type().filter(|declared| *declared != MessageType::Unspecified);
             sent.entry(topic).or_insert((declared, BTreeSet::new())).1.extend(types);
         }
     }

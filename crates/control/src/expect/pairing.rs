@@ -43,7 +43,8 @@ impl Pairing {
     fn pair_in_order(&mut self, patterns: &[usize], fits: &[Vec<bool>]) {
         let mut next = 0;
         for &pattern in patterns {
-            let is_free = |it: &usize| self.pattern_of[*it].is_none() && fits[*it][pattern];
+            let is_free =
+                |index: &usize| self.pattern_of[*index].is_none() && fits[*index][pattern];
             if let Some(message) = (next..fits.len()).find(is_free) {
                 (self.pattern_of[message], next) = (Some(pattern), message + 1);
             }

@@ -65,7 +65,7 @@ impl<'de> DeserializeSeed<'de> for Next<'_, '_> {
         let Some(loading) = loadings.get_mut(images.len()) else {
             return Surplus::deserialize(input).map(|broker| names.push(broker.name));
         };
-        let image = loading.read(input)?.map_err(|it| Error::custom(refusal.insert(it)))?;
+        let image = loading.read(input)?.map_err(|error| Error::custom(refusal.insert(error)))?;
         names.push(image.name.clone());
         images.push(image);
         Ok(())

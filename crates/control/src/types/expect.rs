@@ -90,7 +90,7 @@ impl Expect {
     pub fn nothing_else(self, besides: &[&str]) -> Self {
         Self {
             nothing_else: true,
-            besides: besides.iter().map(|it| it.to_string()).collect(),
+            besides: besides.iter().map(|topic| topic.to_string()).collect(),
             ..self
         }
     }

@@ -35,7 +35,7 @@ impl Barrier {
         (self.unfinished, activity) = vigil.control.brokers.unfinished(&self.scope);
         if let Scope::Group { .. } = self.scope {
             // It would never end, and the group's own offsets say that it is done.
-            self.unfinished.retain(|it| !matches!(it.business, Business::Unknowable { .. }));
+            self.unfinished.retain(|open| !matches!(open.business, Business::Unknowable { .. }));
             return self.unfinished.is_empty();
         }
         self.quiet = match self.quiet {
@@ -59,8 +59,8 @@ impl Barrier {
         let kinds = self
             .unfinished
             .iter()
-            .filter(|it| seen.insert((&it.group, &it.topic, discriminant(&it.business))));
-        for phrase in kinds.take(PHRASED).map(|it| self.phrase(it)) {
+            .filter(|open| seen.insert((&open.group, &open.topic, discriminant(&open.business))));
+        for phrase in kinds.take(PHRASED).map(|open| self.phrase(open)) {
             if !phrases.contains(&phrase) {
                 phrases.push(phrase);
             }
@@ -73,12 +73,12 @@ impl Barrier {
 
     /// Why the first few messages are not finished.
     pub fn explanations(&self, control: &Control) -> Vec<String> {
-        let explain = |it: &Unfinished| {
-            let stored = control.broker(&it.broker).ok()?.message_at(it.position?).ok()?;
+        let explain = |open: &Unfinished| {
+            let stored = control.broker(&open.broker).ok()?.message_at(open.position?).ok()?;
             let id = stored.message.id().unwrap_or_default();
             Some(text!(
                 "  {id:?} is not finished{}",
-                control.why_not(&stored.message, it.group.as_deref())
+                control.why_not(&stored.message, open.group.as_deref())
             ))
         };
         self.unfinished.iter().take(EXPLAINED).filter_map(explain).collect()
@@ -129,9 +129,11 @@ impl Barrier {
 
     /// In all queues of the same group and topic: the lag, and how much of it has been handed out.
     fn lag_beside(&self, one: &Unfinished) -> (u64, u64) {
-        let same =
-            self.unfinished.iter().filter(|it| (&it.group, &it.topic) == (&one.group, &one.topic));
-        same.fold((0, 0), |(all, out), it| match it.business {
+        let same = self
+            .unfinished
+            .iter()
+            .filter(|open| (&open.group, &open.topic) == (&one.group, &one.topic));
+        same.fold((0, 0), |(all, out), open| match open.business {
             Business::Lag { lag, given, .. } => (all + lag, out + given),
             Business::Popped { .. } => (all + 1, out + 1),
             _ => (all, out),

@@ -81,7 +81,7 @@ impl Tracker {
         let mut ids = HashSet::new();
         let counts_once =
             |id: &str| self.condition == Condition::Consumed || self.doubled.contains(id);
-        matches.retain(|it| !counts_once(&it.id) || ids.insert(&it.id));
+        matches.retain(|found| !counts_once(&found.id) || ids.insert(&found.id));
         matches
     }
 
@@ -99,14 +99,14 @@ impl Tracker {
     pub fn outcome(&self, control: &Control) -> Outcome {
         let (mut outcome, mut bytes) = (Outcome::default(), 0);
         outcome.more = self.brokers.iter().any(|seen| seen.is_behind);
-        for (index, it) in self.matches().into_iter().enumerate() {
+        for (index, found) in self.matches().into_iter().enumerate() {
             if index >= MAX_REPORTED || index >= self.count && bytes >= EXTRA_BYTES {
                 outcome.more = true;
                 break;
             }
-            let Ok(stored) = it.load(control) else { continue };
+            let Ok(stored) = found.load(control) else { continue };
             let limit = (bytes >= WHOLE_BYTES).then_some(CUT_BODY);
-            let message = describe(&control.brokers[it.host], &stored, limit);
+            let message = describe(&control.brokers[found.host], &stored, limit);
             bytes += message.body.len();
             outcome.messages.push(message);
         }

@@ -26,7 +26,11 @@ impl Watch {
             it.severity == Severity::Warning && (is_about(&wait.group) || is_about(&wait.topic))
         };
         lines.extend(
-            control.doctor().into_iter().filter(is_related).map(|it| text!("doctor: {it}")),
+            control
+                .doctor()
+                .into_iter()
+                .filter(is_related)
+                .map(|finding| text!("doctor: {finding}")),
         );
         lines.extend(self.barrier.iter().flat_map(|barrier| barrier.explanations(control)));
         if matches!(wait.condition, Condition::Ready | Condition::Drained | Condition::Settled) {
@@ -39,7 +43,8 @@ impl Watch {
                 compared.push((self.tracker.matcher.differences(&stored.message), stored));
             }
         }
-        let counted: HashSet<_> = self.tracker.matches().into_iter().map(|it| &*it.id).collect();
+        let counted: HashSet<_> =
+            self.tracker.matches().into_iter().map(|found| &*found.id).collect();
         compared.retain(|(_, stored)| !counted.contains(stored.message.id().unwrap_or_default()));
         compared.sort_by_key(|(differences, it)| {
             (differences.len(), Reverse((it.stored_at, it.position)))

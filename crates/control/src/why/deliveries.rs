@@ -22,7 +22,8 @@ impl Control {
         for (id, topic) in found.iter().take(MAX_MESSAGES) {
             let Some(case) = self.brokers.case(id, topic).map_err(refusal)? else { continue };
             all.complete &= case.records.iter().all(|record| record.has_all_events);
-            let is_asked = |group: &&Name| why.group.as_deref().is_none_or(|it| it == &***group);
+            let is_asked =
+                |group: &&Name| why.group.as_deref().is_none_or(|wanted| wanted == &***group);
             for group in case.by_group.keys().filter(is_asked) {
                 let mut own = Vec::new();
                 for record in &case.records {
@@ -30,7 +31,7 @@ impl Control {
                 }
                 own.sort_by_key(|delivery| delivery.at);
                 all.items.extend(
-                    own.into_iter().zip(1..).map(|(it, attempt)| Delivery { attempt, ..it }),
+                    own.into_iter().zip(1..).map(|(delivery, attempt)| Delivery { attempt, ..it }),
                 );
             }
         }
@@ -45,9 +46,9 @@ impl Control {
                 !broker.finished(group, &topic, queue_id, offset..offset + 1).is_empty()
             })
         });
-        let has_copy = case.records.iter().any(|it| {
-            it.owner() == Some(group)
-                && it.stored.message.reconsume_times > stored.message.reconsume_times
+        let has_copy = case.records.iter().any(|record| {
+            record.owner() == Some(group)
+                && record.stored.message.reconsume_times > stored.message.reconsume_times
         });
         for event in record.events_of(group) {
             let client = event.client.as_deref().map(String::from);
@@ -69,14 +70,14 @@ impl Control {
                 Happening::Committed if is_finished => Finished,
                 // An orderly consumer gives up by sending a copy, and then commits.
                 Happening::Committed
-                    if has_copy && deliveries.iter().all(|it| it.outcome != Failed) =>
+                    if has_copy && deliveries.iter().all(|delivery| delivery.outcome != Failed) =>
                 {
                     Failed
                 }
                 _ => continue,
             };
-            let is_open = |it: &&mut Delivery| {
-                it.outcome == Unanswered && (client.is_none() || it.client == client)
+            let is_open = |delivery: &&mut Delivery| {
+                delivery.outcome == Unanswered && (client.is_none() || delivery.client == client)
             };
             if let Some(answered) = deliveries.iter_mut().rfind(is_open) {
                 answered.outcome = outcome;

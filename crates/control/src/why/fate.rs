@@ -95,7 +95,7 @@ impl Story<'_> {
                 text!("Its lite topic has expired, read or not; see lite.topic.expiration."),
             ),
             Fate::Unread { obstacle, ahead, reader } => {
-                let obstructed = obstacle.as_ref().map(|it| self.obstacle(it));
+                let obstructed = obstacle.as_ref().map(|obstacle| self.obstacle(obstacle));
                 let mut verdict = obstructed.unwrap_or_else(|| self.waiting(*ahead, reader));
                 if self.last(Delivered).is_some() {
                     verdict.text += &text!(
@@ -200,7 +200,8 @@ impl Story<'_> {
 
     /// Such as `3 of 16`. A Remoting consumer brings its own limit when it asks for a retry.
     fn retry(&self, number: u32) -> String {
-        let events = self.case.records.iter().rev().flat_map(|it| it.events_of(self.group).rev());
+        let events =
+            self.case.records.iter().rev().flat_map(|record| record.events_of(self.group).rev());
         let mut limits = events.filter_map(|event| match event.detail {
             Detail::RetryLimit(limit) => Some(limit),
             _ => None,
@@ -283,7 +284,8 @@ impl Story<'_> {
         let Self { case, group, .. } = self;
         let events = case.records.iter().flat_map(|record| record.events_of(group));
         let deliveries = events.filter(|event| event.what == Delivered).count() as u64;
-        let is_foreign = |it: &&Exemplar| it.is_dead_letter() && it.owner() != Some(group);
+        let is_foreign =
+            |record: &&Exemplar| record.is_dead_letter() && record.owner() != Some(group);
         let is_known = case.records.iter().all(|record| record.has_all_events);
         if let Some(read) = case.records.iter().rfind(is_foreign)
             && is_known
@@ -325,9 +327,9 @@ impl Story<'_> {
             ),
             Proof::Reported => {
                 let deliveries =
-                    self.record.events_of(self.group).filter(|it| it.what == Delivered);
+                    self.record.events_of(self.group).filter(|event| event.what == Delivered);
                 let clients: std::collections::BTreeSet<_> =
-                    deliveries.map(|it| client(it.client.as_ref())).collect();
+                    deliveries.map(|event| client(event.client.as_ref())).collect();
                 let who =
                     if clients.is_empty() { text!("each member").into() } else { list(clients) };
                 let text = text!(

@@ -81,8 +81,8 @@ impl Story<'_> {
                     "It is in an ordered queue behind message {}, which went to {} and {}.",
                     quote(id),
                     client(holder.as_ref()),
-                    attempt.map_or(text!("is not reported as done").into(), |it| text!(
-                        "is on attempt {it}"
+                    attempt.map_or(text!("is not reported as done").into(), |attempt| text!(
+                        "is on attempt {attempt}"
                     ))
                 );
                 pending(Reason::Blocked, text).with_fix(match returns_at.map(|at| at - self.case.now) {

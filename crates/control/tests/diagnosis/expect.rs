@@ -101,8 +101,9 @@ async fn nothing_else_is_about_what_clients_publish() {
 async fn a_json_condition_looks_into_the_body() {
     let order = r#"{"total": 120, "note": "$5 (off)", "items": [{"sku": "a", "price": 120}]}"#;
     let shop = shop_with(&[("1", order), ("2", "no JSON"), ("3", r#"{"total": 7}"#)]);
-    let found =
-        |condition: &str| shop.messages(&Search::new().json(condition)).map(|it| it.items.len());
+    let found = |condition: &str| {
+        shop.messages(&Search::new().json(condition)).map(|page| page.items.len())
+    };
     let cases = [
         ("$.total > 100", 1),
         ("$.total", 2),

@@ -61,7 +61,7 @@ async fn a_thread_at_work_is_not_mistaken_for_one_that_comes_from_another_broker
     idle.wait = HOUR;
     let at_work = tokio::select! {
         biased;
-        other = shop.brokers[1].pop(idle) => panic!("{:?}", other.map(|it| it.messages)),
+        other = shop.brokers[1].pop(idle) => panic!("{:?}", other.map(|popped| popped.messages)),
         popped = consumer.pop(false) => popped,
     };
     let receiving = async {

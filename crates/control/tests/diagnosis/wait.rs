@@ -374,7 +374,7 @@ async fn a_message_is_redelivered_and_its_deliveries_are_listed() {
     consumer.finish(1).await;
     let outcomes = |key| {
         let items = shop.deliveries(&Why::key(key)).unwrap().items;
-        items.iter().map(|it| (it.attempt, it.outcome)).collect::<Vec<_>>()
+        items.iter().map(|delivery| (delivery.attempt, delivery.outcome)).collect::<Vec<_>>()
     };
     assert_eq!(outcomes("42"), [(1, Failed)]);
 
@@ -403,7 +403,7 @@ async fn a_reply_is_bounded_however_much_matches() {
     let first = shop.wait(Wait::sent("orders")).await.unwrap();
     assert_eq!((first.messages.len(), first.more), (4, true));
     let all = shop.wait(Wait::sent("orders").count(24)).await.unwrap().messages;
-    let whole = all.iter().filter(|it| it.body.len() as u64 == it.body_size).count();
+    let whole = all.iter().filter(|message| message.body.len() as u64 == message.body_size).count();
     assert_eq!((all.len(), whole), (24, 16));
 }
 

@@ -218,7 +218,7 @@ async fn a_fate_outlasts_the_history() {
     shop.expect_verdict(Reason::Committed, &[r#"client "c""#, "offset has passed it"]);
     let has_commit = || {
         let answer = shop.why(&Why::key("42")).unwrap();
-        answer.messages[0].timeline.iter().any(|it| it.event == StepEvent::Committed)
+        answer.messages[0].timeline.iter().any(|step| step.event == StepEvent::Committed)
     };
     while has_commit() {
         for _ in 0..10_000 {

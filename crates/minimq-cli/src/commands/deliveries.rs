@@ -64,9 +64,16 @@ impl Run for GiveAgain {
 
 fn table(deliveries: &Deliveries) -> String {
     let mut table = Table::new(&["id", "group", "attempt", "time", "outcome", "client"]);
-    for it in &deliveries.items {
-        let (time, outcome) = (time_of_day(it.at), word(&it.outcome));
-        table.row(&[&it.id, &it.group, &it.attempt, &time, &outcome, &or_blank(&it.client)]);
+    for delivery in &deliveries.items {
+        let (time, outcome) = (time_of_day(delivery.at), word(&delivery.outcome));
+        table.row(&[
+            &delivery.id,
+            &delivery.group,
+            &delivery.attempt,
+            &time,
+            &outcome,
+            &or_blank(&delivery.client),
+        ]);
     }
     match deliveries.complete {
         true => table.or("It has not been delivered."),

@@ -113,11 +113,15 @@ impl Doctor {
             }
             findings.extend(others.into_iter().flatten());
             // With a cluster for each test, one mistake is found many times.
-            let identity = |it: &Finding| {
-                (it.severity != Severity::Warning, it.check.clone(), it.subject.clone())
+            let identity = |finding: &Finding| {
+                (
+                    finding.severity != Severity::Warning,
+                    finding.check.clone(),
+                    finding.subject.clone(),
+                )
             };
             findings.sort_by_key(identity);
-            findings.dedup_by_key(|it| identity(it));
+            findings.dedup_by_key(|finding| identity(finding));
         }
         findings.retain(|finding| !self.ignore.contains(&finding.check));
         let warnings = findings.iter().filter(|it| it.severity == Severity::Warning).count();

@@ -110,7 +110,8 @@ impl Run for FaultCommand {
                 session.show(&active, |active| table(std::slice::from_ref(active)))
             }
             Self::Wait { id, hits, timeout } => {
-                let timeout = timeout.map(|it| humantime::format_duration(it).to_string());
+                let timeout =
+                    timeout.map(|timeout| humantime::format_duration(timeout).to_string());
                 let wait = json!({ "hits": hits, "timeout": timeout });
                 let active = session.post(&format!("/api/faults/{id}/wait"), &wait).await?;
                 session.show(&active, |active| table(std::slice::from_ref(active)))
@@ -133,7 +134,7 @@ fn table(faults: &[ActiveFault]) -> String {
         let delay = rule.delay.map(|delay| format!(" ({})", humantime::format_duration(delay)));
         let limit = rule.times.map(|times| format!(" of {times}"));
         let narrowed = [("key", &rule.key), ("tag", &rule.tag), ("body", &rule.body)]
-            .map(|(name, value)| or_blank(&value.as_ref().map(|it| format!(", {name} {it}"))));
+            .map(|(name, value)| or_blank(&value.as_ref().map(|text| format!(", {name} {text}"))));
         table.row(&[
             id,
             &(word(&rule.on) + &narrowed.concat()),

@@ -229,8 +229,9 @@ impl Run for DeadLetterCommand {
     async fn run(self, session: &Session) -> Result<(), Failure> {
         match self {
             Self::List(list) => {
-                let cells =
-                    |it: &Message, now| [or_blank(&it.group), age(it, now), word(&it.resent)];
+                let cells = |message: &Message, now| {
+                    [or_blank(&message.group), age(message, now), word(&message.resent)]
+                };
                 let source = ("/api/dead-letters", "dead letter");
                 list.show(session, source, ["group", "age", "resent"], cells).await
             }

@@ -29,7 +29,7 @@ pub async fn catch(cluster: &Cluster) -> Result<String, Failure> {
     let topics = &[("orders", "*")];
     Consumer { group: "billing", topics, is_orderly: false, handle: charge }
         .start(broker, 1, &mut till);
-    cluster.wait(Wait::ready("billing")).await.map_err(|it| it.message)?;
+    cluster.wait(Wait::ready("billing")).await.map_err(|error| error.message)?;
 
     let mut shake = Shake { runs: 10, ..Shake::default() };
     // The demo's consumer cannot say what it has, so a retry's offset has to.
@@ -40,28 +40,28 @@ pub async fn catch(cluster: &Cluster) -> Result<String, Failure> {
             Ok(result) => break result,
             Err(next) => next,
         };
-        cluster.set_chaos(chaos.clone()).map_err(|it| it.message)?;
+        cluster.set_chaos(chaos.clone()).map_err(|error| error.message)?;
         let charged = test(cluster, broker).await?;
         output::remark(&format!("{label}: charged {}", charged.join(", ")));
         let ending = if charged == ORDERS { Ending::Passed } else { Ending::Failed };
         failing = Some(chaos).filter(|_| ending == Ending::Failed).or(failing);
-        let struck = cluster.chaos().events.into_iter().map(|it| it.fault).collect();
+        let struck = cluster.chaos().events.into_iter().map(|event| event.fault).collect();
         shake.trials.push(Trial { ending, struck });
     };
-    cluster.set_chaos(failing.unwrap_or_default()).map_err(|it| it.message)?;
+    cluster.set_chaos(failing.unwrap_or_default()).map_err(|error| error.message)?;
     test(cluster, broker).await?;
     Ok(format!("A test places three orders, and expects three charges.\n{}\n", result.text))
 }
 
 async fn test(cluster: &Cluster, broker: SocketAddr) -> Result<Vec<String>, Failure> {
-    cluster.reset().map_err(|it| it.message)?;
+    cluster.reset().map_err(|error| error.message)?;
     CHARGED.lock().clear();
     let storefront = Link::producer(broker, "storefront");
     for (number, order) in (0..).zip(ORDERS) {
         let draft = Draft::new("orders", number % QUEUES, order).with(properties::KEYS, order);
         storefront.send(draft).await.map_err(|cause| cause.to_string())?;
     }
-    cluster.wait(Wait::settled()).await.map_err(|it| it.message)?;
+    cluster.wait(Wait::settled()).await.map_err(|error| error.message)?;
     let mut charged = CHARGED.lock().clone();
     charged.sort();
     Ok(charged)

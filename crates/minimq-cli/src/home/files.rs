@@ -51,15 +51,16 @@ impl WriteHome {
             .flat_map(|file| {
                 let name = file.trim_end_matches(".sh");
                 let [shell, windows] = [SHELL_SCRIPT, WINDOWS_SCRIPT]
-                    .map(|it| it.replace("@NAME@", name).replace('\r', ""));
+                    .map(|script| script.replace("@NAME@", name).replace('\r', ""));
                 [
                     (bin.join(file), shell),
                     (bin.join(format!("{name}.cmd")), windows.replace('\n', "\r\n")),
                 ]
             })
             .collect();
-        let is_foreign =
-            |path| fs::read(path).is_ok_and(|it| !String::from_utf8_lossy(&it).contains(MARK));
+        let is_foreign = |path| {
+            fs::read(path).is_ok_and(|content| !String::from_utf8_lossy(&content).contains(MARK))
+        };
         if let Some((path, _)) = scripts.iter().find(|(path, _)| is_foreign(path)) {
             return Err(format!(
                 "{} is not minimq's, and would be lost; choose another directory",

@@ -84,8 +84,8 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     let advertised = options
         .advertise
         .clone()
-        .map(|it| Advertised { port: it.port.or(Some(address.port())), ..it });
-    let advertised = advertised.map_or(address.to_string(), |it| it.to_string());
+        .map(|advertised| Advertised { port: advertised.port.or(Some(address.port())), ..it });
+    let advertised = advertised.map_or(address.to_string(), |advertised| advertised.to_string());
     let _ = output::print(&format!("minimq's console: {}", banner::console_link(&cluster)));
     role::announce(
         "broker.log",
@@ -213,7 +213,14 @@ fn print_settings(options: &ClusterOptions) -> Result<(), Failure> {
     let addresses = [
         ("namesrvAddr", options.register_with.join(";")),
         ("bindAddress", options.bind.unwrap_or(role::EVERY_INTERFACE).to_string()),
-        ("brokerIP1", options.advertise.as_ref().map(|it| it.host.clone()).unwrap_or_default()),
+        (
+            "brokerIP1",
+            options
+                .advertise
+                .as_ref()
+                .map(|advertised| advertised.host.clone())
+                .unwrap_or_default(),
+        ),
         ("listenPort", options.broker_port.unwrap_or(10911).to_string()),
     ];
     role::print_settings(names.into_iter().chain(addresses).chain(settings.entries()))

@@ -53,7 +53,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
         &banner::name_server_line(listener.local_addr().unwrap_or(SocketAddr::new(ip, port))),
     );
     tokio::select! {
-        () = Acceptor::default().serve(listener, move |it| serve(namesrv.clone(), it)) => {}
+        () = Acceptor::default().serve(listener, move |accepted| serve(namesrv.clone(), accepted)) => {}
         () = stop => {}
     }
     Ok(())

@@ -44,7 +44,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
         .proxy_mode
         .as_deref()
         .or(keys.text("proxyMode"))
-        .is_some_and(|it| it.eq_ignore_ascii_case("local"))
+        .is_some_and(|mode| mode.eq_ignore_ascii_case("local"))
     {
         let Flags { namesrv_addr, proxy_config_path, broker_config_path, .. } = flags;
         let config_file = broker_config_path
@@ -85,7 +85,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
                 .await?;
         let proxy = open_remoting_port(&keys, ip, directory).await?;
         role::announce("proxy.log", banner::PROXY_LINE);
-        Acceptor::default().serve(grpc, move |it| proxy.clone().serve_grpc(it)).await;
+        Acceptor::default().serve(grpc, move |accepted| proxy.clone().serve_grpc(accepted)).await;
         Ok(())
     };
     tokio::select! {
@@ -118,7 +118,9 @@ pub async fn open_remoting_port(
     );
     let proxy = Proxy::new(directory, Advertised { host, port: Some(port) }.to_string());
     let (listener, serving) = (role::listen(ip, port, "remotingListenPort").await?, proxy.clone());
-    tokio::spawn(Acceptor::default().serve(listener, move |it| serving.clone().serve_both(it)));
+    tokio::spawn(
+        Acceptor::default().serve(listener, move |accepted| serving.clone().serve_both(accepted)),
+    );
     Ok(proxy)
 }
 

@@ -25,9 +25,9 @@ pub struct Keys {
 
 impl Keys {
     pub fn of(file: Option<&ConfigFile>) -> Self {
-        file.map_or_else(Self::default, |it| Self {
-            path: it.path.clone(),
-            values: it.values.clone(),
+        file.map_or_else(Self::default, |file| Self {
+            path: file.path.clone(),
+            values: file.values.clone(),
         })
     }
 
@@ -73,17 +73,23 @@ pub fn conf_file(name: &str) -> PathBuf {
 pub fn user_home() -> PathBuf {
     let options =
         ["JAVA_OPT", "JAVA_OPT_EXT"].map(|name| env::var(name).unwrap_or_default()).join(" ");
-    let given = options.split_whitespace().rev().find_map(|it| it.strip_prefix("-Duser.home="));
+    let given =
+        options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Duser.home="));
     given.map(PathBuf::from).or_else(env::home_dir).unwrap_or_default()
 }
 
 /// What RocketMQ hands out unless told otherwise: an IPv4 address of this machine, and rather not
 /// one of a bridge for containers, or of a home network.
 pub fn own_address() -> IpAddr {
-    let is_bridge = |name: &str| ["docker", "br-", "virbr"].iter().any(|it| name.starts_with(it));
+    let is_bridge =
+        |name: &str| ["docker", "br-", "virbr"].iter().any(|prefix| name.starts_with(prefix));
     let all = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
-    let outward = all.filter(|it| it.ip().is_ipv4() && !it.is_loopback() && !is_bridge(&it.name));
-    let best = outward.map(|it| it.ip()).min_by_key(|ip| ip.to_string().starts_with("192.168."));
+    let outward = all.filter(|interface| {
+        interface.ip().is_ipv4() && !interface.is_loopback() && !is_bridge(&interface.name)
+    });
+    let best = outward
+        .map(|interface| interface.ip())
+        .min_by_key(|ip| ip.to_string().starts_with("192.168."));
     best.unwrap_or(Ipv4Addr::LOCALHOST.into())
 }
 

@@ -28,7 +28,7 @@ fn keys() -> Result<Option<Keys>, Failure> {
 pub async fn run_class(arguments: Vec<OsString>) -> Result<ExitCode, Failure> {
     // What starts with a dash before the class is for the JVM.
     let mut arguments =
-        arguments.into_iter().skip_while(|it| it.as_encoded_bytes().starts_with(b"-"));
+        arguments.into_iter().skip_while(|argument| argument.as_encoded_bytes().starts_with(b"-"));
     let class = arguments.next().unwrap_or_default();
     let admin = Admin::new(&std::env::var("NAMESRV_ADDR").unwrap_or_default(), None);
     match class.to_str() {

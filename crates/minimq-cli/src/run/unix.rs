@@ -51,7 +51,7 @@ impl Supervisor {
     /// As in a shell, a command that a signal ended gives 128 plus the signal's number.
     pub async fn until_exit(&mut self, mut child: Child) -> io::Result<Option<i32>> {
         if let (Some(input), Some(id)) =
-            (self.watchdog.as_mut().and_then(|it| it.stdin.as_mut()), child.id())
+            (self.watchdog.as_mut().and_then(|watchdog| watchdog.stdin.as_mut()), child.id())
         {
             let _ = input.write_all(format!("{id}\n").as_bytes());
         }

@@ -45,7 +45,7 @@ impl Source {
         let asking = output::progress("Asking the name server", None);
         let info = admin.cluster_info().await;
         drop(asking);
-        let all = info.map_err(|it| explain("the name server", it))?.broker_addr_table;
+        let all = info.map_err(|error| explain("the name server", error))?.broker_addr_table;
         let is_wanted = |set: &BrokerSet| self.cluster.as_ref().is_none_or(|it| *it == set.cluster);
         let wanted: Vec<_> = all.iter().filter(|(_, set)| is_wanted(set)).collect();
         if wanted.is_empty() {
@@ -104,7 +104,8 @@ fn read_file(path: &Path) -> Result<Definitions, String> {
     }
     // A file does not name its cluster or broker. Their topics are the ones that can be inherited.
     let mut definitions = tables.without_system();
-    let templates = definitions.topics.values().filter(|it| it.perm.allows(Permission::INHERIT));
+    let templates =
+        definitions.topics.values().filter(|topic| topic.perm.allows(Permission::INHERIT));
     let own: Vec<_> = templates.map(|topic| topic.topic_name.clone()).collect();
     leave_out_topics_of(own.iter().map(|name| &**name).chain([DEFAULT_CLUSTER]), &mut definitions);
     Ok(definitions)

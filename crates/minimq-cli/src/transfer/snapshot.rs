@@ -52,7 +52,7 @@ impl Snapshot {
             SnapshotAction::Load { file } => {
                 let loaded = load(&client, &file).await;
                 let loaded =
-                    loaded.map_err(|it| format!("cannot load {}: {it}", file.display()))?;
+                    loaded.map_err(|error| format!("cannot load {}: {error}", file.display()))?;
                 for setting in loaded.other_settings {
                     output::remark(&format!("Unlike this cluster, the saved one had {setting}"));
                 }
@@ -75,7 +75,7 @@ async fn save(client: &Client, path: &Path) -> Result<u64, Failure> {
     let mut file = File::create_new(&draft).map_err(unwritable)?;
     let written = async move {
         while let Some(frame) = content.frame().await {
-            let piece = frame.map_err(|it| client.lost(it))?.into_data().unwrap_or_default();
+            let piece = frame.map_err(|error| client.lost(error))?.into_data().unwrap_or_default();
             file.write_all(&piece).map_err(unwritable)?;
             progress.inc(piece.len() as u64);
         }
@@ -87,8 +87,8 @@ async fn save(client: &Client, path: &Path) -> Result<u64, Failure> {
 }
 
 async fn load(client: &Client, path: &Path) -> Result<Loaded, Failure> {
-    let file = File::open(path).map_err(|it| it.to_string())?;
-    let len = match file.metadata().map_err(|it| it.to_string())? {
+    let file = File::open(path).map_err(|error| error.to_string())?;
+    let len = match file.metadata().map_err(|error| error.to_string())? {
         it if it.is_dir() => return Err("it is a directory".into()),
         it if it.len() > MAX_SNAPSHOT_BYTES as u64 => {
             return Err("it is larger than any snapshot".into());
@@ -105,5 +105,5 @@ async fn load(client: &Client, path: &Path) -> Result<Loaded, Failure> {
     let body = StreamBody::new(tokio_stream::iter(pieces)).boxed_unsync();
     let answer = client.stream(Method::POST, PATH, body).await?.collect().await;
     progress.finish_and_clear();
-    decode(&answer.map_err(|it| client.lost(it))?.to_bytes())
+    decode(&answer.map_err(|error| client.lost(error))?.to_bytes())
 }

@@ -60,7 +60,7 @@ impl Upstream {
         broker: &Name,
     ) -> Result<SendRequest<Body>, Box<dyn Error + Send + Sync>> {
         let mut brokers = self.brokers.lock().await;
-        if let Some(open) = brokers.get(broker).filter(|it| !it.is_closed()) {
+        if let Some(open) = brokers.get(broker).filter(|connection| !connection.is_closed()) {
             return Ok(open.clone());
         }
         let address = self.directory.address(broker).await?;

@@ -201,7 +201,7 @@ fn a_repaired_light_queue_lists_what_is_left_and_keeps_its_end() {
     }
     drop(store);
     change(dir.path(), &segments(dir.path())[0], |bytes| {
-        let at = bytes.windows(6).position(|it| it == b"twotwo").unwrap();
+        let at = bytes.windows(6).position(|window| window == b"twotwo").unwrap();
         bytes[at] = 0;
     });
     repair(dir.path(), into.path(), &Default::default(), |_| ()).unwrap();

@@ -117,7 +117,7 @@ impl Model {
         assert_eq!(placements.len(), write.messages.len());
         for (message, placement) in write.messages.iter().cloned().zip(placements) {
             let position = placement.position;
-            assert!(position > self.stamps.last().map_or(0, |it| it.0));
+            assert!(position > self.stamps.last().map_or(0, |stamp| stamp.0));
             assert!((end..store.end()).contains(&position));
             self.stamps.push((position, write.now));
             for (name, _) in write.lights {
@@ -154,7 +154,7 @@ impl Model {
         // A message that the clock has made look older waits for those before it.
         let is_young =
             |(position, time): &&(Position, Millis)| *position >= floor && *time >= stored_before;
-        let first_young = self.stamps.iter().find(is_young).map_or(Position::MAX, |it| it.0);
+        let first_young = self.stamps.iter().find(is_young).map_or(Position::MAX, |stamp| stamp.0);
         for kept in self.kept.iter_mut().filter(|kept| !kept.is_expired) {
             let StoredMessage { position, queue_id, .. } = kept.stored;
             kept.is_expired = position < first_young || !fitted && position < store.index.floor;
@@ -221,7 +221,7 @@ impl Model {
             assert_eq!(store.range(name, 0).max, positions.len() as u64);
             let listed = store.slots(name, 0, 0).filter(|slot| !store.is_orphan(name, slot));
             let is_kept =
-                |(_, position): &(u64, Position)| kept().any(|it| it.position == *position);
+                |(_, position): &(u64, Position)| kept().any(|record| record.position == *position);
             assert_eq!(
                 Vec::from_iter(listed.map(|slot| (slot.offset, slot.position))),
                 Vec::from_iter((0..).zip(positions.iter().copied()).filter(is_kept)),
@@ -237,7 +237,7 @@ impl Model {
         });
         assert_eq!(found, matching.cloned().collect::<Vec<_>>());
         let walked =
-            store.walk(0..store.end(), &|it| topic.is_none_or(|topic| topic == it), Some(word));
+            store.walk(0..store.end(), &|name| topic.is_none_or(|topic| topic == name), Some(word));
         assert_eq!(
             walked.rev().map(|(_, record)| record.load().unwrap()).collect::<Vec<_>>(),
             found
@@ -246,7 +246,12 @@ impl Model {
         let present = self.kept.iter().filter(|kept| kept.hold.is_none() || kept.is_pending);
         let present: Vec<_> = present.map(|kept| (kept.stored.clone(), kept.hold)).collect();
         assert_eq!(
-            store.export().1.map(Result::unwrap).map(|it| (it.stored, it.hold)).collect::<Vec<_>>(),
+            store
+                .export()
+                .1
+                .map(Result::unwrap)
+                .map(|exported| (exported.stored, exported.hold))
+                .collect::<Vec<_>>(),
             present
         );
 
@@ -255,7 +260,7 @@ impl Model {
                 |it: &&StoredMessage| *it.message.topic == **topic && it.queue_id == *queue_id;
             let time = self.now - round as Millis % 30;
             let newest_first = expected.queued.iter().filter(in_queue).rev();
-            let first = newest_first.take_while(|it| it.stored_at >= time).last();
+            let first = newest_first.take_while(|record| record.stored_at >= time).last();
             let offset = store.offset_at_time(topic, *queue_id, time);
             assert_eq!(offset, first.map_or(range.max, |it| it.queue_offset));
             let slot = store.slots(topic, *queue_id, offset).next();

@@ -100,7 +100,7 @@ fn purging_costs_the_same_however_many_topics_earlier_purges_have_emptied() {
 #[test]
 fn a_draft_is_nothing_until_it_is_adopted() {
     let keys = |store: &Store| -> Vec<String> {
-        store.export().1.map(|it| it.unwrap().stored.message.keys().collect()).collect()
+        store.export().1.map(|exported| exported.unwrap().stored.message.keys().collect()).collect()
     };
     let dir = TempDir::new().unwrap();
     let mut store = Store::open(dir.path()).unwrap();

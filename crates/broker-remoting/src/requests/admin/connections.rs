@@ -59,8 +59,9 @@ pub fn subscription(cx: &Context, request: &Command) -> Result {
 pub fn producers(cx: &Context, request: &Command) -> Result {
     let group = request.fields.text("producerGroup")?;
     let sessions = cx.broker.producers(group).into_iter();
-    let producers: Vec<_> =
-        sessions.filter_map(|it| Some(connection(it.client_id.as_ref()?, &it.peer))).collect();
+    let producers: Vec<_> = sessions
+        .filter_map(|session| Some(connection(session.client_id.as_ref()?, &session.peer)))
+        .collect();
     if producers.is_empty() {
         let remark =
             format!("the producer group[{group}] not exist: none of its producers is online");

@@ -20,7 +20,7 @@ pub fn update(cx: &Context, request: &Command) -> Result {
 fn update_all(cx: &Context, groups: Vec<GroupConfig>) -> Result {
     cx.broker.edit(|_, edit| {
         for group in groups {
-            let known = edit.group(&group.group_name).map(|it| it.forbidden_topics.clone());
+            let known = edit.group(&group.group_name).map(|known| known.forbidden_topics.clone());
             edit.update_group(GroupConfig {
                 forbidden_topics: known.unwrap_or_default(),
                 ..group
@@ -93,7 +93,7 @@ pub fn forbid(cx: &Context, request: &Command) -> Result {
         })?;
     }
     let is_forbidden =
-        cx.broker.find_group(&group).is_some_and(|it| it.forbidden_topics.contains(&topic));
+        cx.broker.find_group(&group).is_some_and(|known| known.forbidden_topics.contains(&topic));
     Ok(Reply::ok().json(&json!({"group": group, "topic": topic, "readable": !is_forbidden})))
 }
 

@@ -80,7 +80,7 @@ pub fn of_all_groups(cx: &Context, request: &Command) -> Result {
     let only_ordered = request.fields.flag("isOrder");
     let of_group = |group: Name| {
         let is_wanted = |topic: &Name| {
-            cx.broker.shown_topic(topic).is_ok_and(|it| it.order || !only_ordered)
+            cx.broker.shown_topic(topic).is_ok_and(|config| config.order || !only_ordered)
                 && cx.broker.shows_progress(&group, topic)
         };
         let topics = cx.broker.shown_topics(&group).into_iter().filter(is_wanted);
@@ -89,8 +89,8 @@ pub fn of_all_groups(cx: &Context, request: &Command) -> Result {
         // RocketMQ does not fill this in here.
         stats
             .iter_mut()
-            .flat_map(|it| it.offset_table.0.values_mut())
-            .for_each(|it| it.pull_offset = 0);
+            .flat_map(|table| table.offset_table.0.values_mut())
+            .for_each(|offsets| offsets.pull_offset = 0);
         BTreeMap::from([(group, stats)])
     };
     let groups: Vec<_> = cx.broker.group_names(true).into_iter().map(of_group).collect();

@@ -163,8 +163,10 @@ fn find_meter(broker: &Broker, name: &str, key: &str) -> Option<Meter> {
         }
         "SNDBCK_PUT_NUMS" => {
             let (topic, group) = key.split_once('@')?;
-            let failures =
-                broker.failures(&group.into()).into_iter().find(|(it, _)| **it == *topic);
+            let failures = broker
+                .failures(&group.into())
+                .into_iter()
+                .find(|(failed_topic, _)| **failed_topic == *topic);
             failures.map(|(_, failures)| failures.sent_back)
         }
         _ => None,
