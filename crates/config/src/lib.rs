@@ -39,8 +39,6 @@ pub struct Config {
     pub warnings: Vec<String>,
     /// The files that were read.
     pub files: Vec<PathBuf>,
-    /// For each list of the seed, where its entries were declared.
-    seed_places: Vec<(&'static str, String)>,
 }
 
 impl Config {
@@ -83,7 +81,7 @@ impl Config {
                 }
             }
             let places = file.seed_lines.iter().map(|&(list, line)| (list, file.place(line)));
-            config.seed_places.extend(places);
+            config.seed.sources.0.extend(places);
             config.seed.topics.extend(file.seed.topics);
             config.seed.groups.extend(file.seed.groups);
             config.seed.messages.extend(file.seed.messages);
@@ -120,17 +118,6 @@ impl Config {
             ));
         }
         Ok(())
-    }
-
-    /// Puts a file and a line in place of the `topics[2]` that a seed's refusal starts with.
-    pub fn locate(&self, refusal: &str) -> String {
-        let located = || {
-            let (list, rest) = refusal.split_once('[')?;
-            let (index, problem) = rest.split_once(']')?;
-            let mut places = self.seed_places.iter().filter(|(name, _)| *name == list);
-            Some(format!("{}{problem}", places.nth(index.parse().ok()?)?.1))
-        };
-        located().unwrap_or_else(|| refusal.into())
     }
 }
 

@@ -96,7 +96,7 @@ impl Control {
         self.seed(Seed {
             topics: definitions.topics.keys().map(|name| Topic::new(&**name)).collect(),
             groups: definitions.groups.keys().map(|name| Group::new(&**name)).collect(),
-            messages: Vec::new(),
+            ..Seed::default()
         })
     }
 

@@ -109,8 +109,9 @@ impl Control {
     fn plan_seed(&self, seed: &Seed) -> Result<BTreeMap<Name, Configs>> {
         let mut hosts = BTreeMap::<&str, Hosts>::new();
         for (index, topic) in seed.topics.iter().enumerate() {
-            let planned =
-                self.plan_topic(topic).map_err(|it| it.within(format!("topics[{index}]")))?;
+            let planned = self
+                .plan_topic(topic)
+                .map_err(|error| error.within(seed.sources.of("topics", index)))?;
             hosts.entry(&topic.name).or_default().extend(planned);
         }
         for (index, message) in seed.messages.iter().enumerate() {
@@ -122,7 +123,7 @@ impl Control {
                 place(&running(hosts[&*message.topic].clone()), &prepared, wish(message))
                     .map_err(refusal)
             };
-            check().map_err(|error| error.within(format!("messages[{index}]")))?;
+            check().map_err(|error| error.within(seed.sources.of("messages", index)))?;
         }
         let mut plan = BTreeMap::<Name, Configs>::new();
         for (broker, config) in hosts.into_values().flatten() {
@@ -133,8 +134,9 @@ impl Control {
         }
         let mut names = BTreeSet::new();
         for (index, group) in seed.groups.iter().enumerate() {
-            let planned =
-                self.plan_group(group).map_err(|it| it.within(format!("groups[{index}]")))?;
+            let planned = self
+                .plan_group(group)
+                .map_err(|error| error.within(seed.sources.of("groups", index)))?;
             if !names.insert(&group.name) {
                 return Err(invalid("groups", text!("{} is given twice", group.name)));
             }

@@ -1,9 +1,13 @@
 //! File operations that survive a power cut, and notice a directory that is removed while in use.
 
+mod draft;
+
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+pub use draft::{Draft, replace_file};
 
 /// Makes the names in `dir` survive a power cut. Windows has no such call, and needs none.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
@@ -16,15 +20,6 @@ pub fn create_dir(dir: &Path) -> io::Result<()> {
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).count();
     fs::create_dir_all(&dir)?;
     dir.ancestors().skip(1).take(missing).try_for_each(sync_dir)
-}
-
-/// Durable on return. A crash leaves the old content or the new.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = path.with_extension("tmp");
-    let mut file = File::create(&draft)?;
-    file.write_all(bytes)?;
-    file.sync_data()?;
-    rename(&draft, path)
 }
 
 /// Durable on return.

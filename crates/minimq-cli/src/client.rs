@@ -2,19 +2,19 @@
 
 use std::env;
 use std::fs::{self, File, TryLockError};
+use std::iter::successors;
 use std::path::Path;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use clap::Args;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode, Uri};
-use hyper_util::rt::TokioIo;
+use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
 use minimq_config::DEFAULT_DATA_DIR;
 use minimq_control::types::{Error, ErrorKind, Finding};
 use minimq_text::{Language, text};
@@ -34,7 +34,6 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 const REUSE_WITHIN: Duration = Duration::from_secs(1);
 
 pub type Body = UnsyncBoxBody<Bytes, std::io::Error>;
-type Connection = SendRequest<Body>;
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Args)]
@@ -66,7 +65,7 @@ pub struct Client {
     /// `host:port`.
     address: String,
     authorization: Option<HeaderValue>,
-    idle: Mutex<Option<(Connection, Instant)>>,
+    http: legacy::Client<HttpConnector, Body>,
     last_failure: parking_lot::Mutex<Option<ErrorKind>>,
 }
 
@@ -89,8 +88,12 @@ impl Client {
             .transpose()
             .map_err(|_| text!("the token contains a control character"))?;
         let address = address_of(&location.http)?;
-        let client =
-            Self { address, authorization, idle: Mutex::default(), last_failure: None.into() };
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        let http = legacy::Client::builder(TokioExecutor::new())
+            .pool_idle_timeout(REUSE_WITHIN)
+            .build(connector);
+        let client = Self { address, authorization, http, last_failure: None.into() };
         client.greet().await?;
         Ok(client)
     }
@@ -152,8 +155,7 @@ impl Client {
         path: &str,
         body: Body,
     ) -> Result<Incoming, Failure> {
-        let (_, response) =
-            self.send(method, path, body).await.map_err(|error| self.lost(error))?;
+        let response = self.send(method, path, body).await.map_err(|error| self.lost(error))?;
         let (status, answer) = (response.status(), response.into_body());
         if status.is_success() {
             return Ok(answer);
@@ -210,13 +212,8 @@ impl Client {
         body: Bytes,
     ) -> Result<(StatusCode, Bytes), Cause> {
         let body = Full::new(body).map_err(|never| match never {}).boxed_unsync();
-        let (connection, response) = self.send(method, path, body).await?;
-        let status = response.status();
-        let answer = response.into_body().collect().await?.to_bytes();
-        if let Ok(mut idle) = self.idle.lock() {
-            *idle = Some((connection, Instant::now()));
-        }
-        Ok((status, answer))
+        let response = self.send(method, path, body).await?;
+        Ok((response.status(), response.into_body().collect().await?.to_bytes()))
     }
 
     async fn send(
@@ -224,32 +221,20 @@ impl Client {
         method: Method,
         path: &str,
         body: Body,
-    ) -> Result<(Connection, Response<Incoming>), Cause> {
-        let mut request = Request::builder().method(method).uri(path);
-        request = request.header(HOST, &self.address).header(CONTENT_TYPE, "application/json");
+    ) -> Result<Response<Incoming>, Cause> {
+        let mut request =
+            Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        request = request.header(CONTENT_TYPE, "application/json");
         request = request.header(ACCEPT_LANGUAGE, Language::current().tag());
         if let Some(token) = self.authorization.as_ref().filter(|_| path.starts_with("/api/")) {
             request = request.header(AUTHORIZATION, token);
         }
-        let request = request.body(body)?;
-        let mut connection = self.connection().await?;
-        let response = connection.send_request(request).await?;
-        Ok((connection, response))
-    }
-
-    async fn connection(&self) -> Result<Connection, Cause> {
-        let idle = self.idle.lock().ok().and_then(|mut idle| idle.take());
-        if let Some((mut connection, since)) = idle
-            && since.elapsed() < REUSE_WITHIN
-            && connection.ready().await.is_ok()
-        {
-            return Ok(connection);
-        }
-        let stream = TcpStream::connect(&self.address).await?;
-        stream.set_nodelay(true)?;
-        let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(driver);
-        Ok(connection)
+        self.http.request(request.body(body)?).await.map_err(|error| {
+            // The library's own words name only the step that failed.
+            let causes = successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+            let root = causes.last().map(ToString::to_string).unwrap_or_default();
+            if error.is_connect() { std::io::Error::other(root).into() } else { root.into() }
+        })
     }
 }
 
@@ -295,8 +280,10 @@ fn address_of(url: &str) -> Result<String, Failure> {
     let uri: Uri = url.parse().map_err(|_| wrong())?;
     let is_plain = matches!(uri.scheme_str(), None | Some("http")) && uri.path().len() <= 1;
     match uri.authority().filter(|_| is_plain) {
-        Some(it) if it.port().is_some() => Ok(it.to_string()),
-        Some(it) if it.as_str() == it.host() && uri.scheme().is_some() => Ok(format!("{it}:80")),
+        Some(host) if host.port().is_some() => Ok(host.to_string()),
+        Some(host) if host.as_str() == host.host() && uri.scheme().is_some() => {
+            Ok(format!("{host}:80"))
+        }
         _ => Err(wrong()),
     }
 }

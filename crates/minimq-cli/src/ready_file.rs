@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use minimq::Cluster;
+use minimq_disk::Draft;
 use serde_json::json;
 
 use crate::Failure;
@@ -40,18 +41,11 @@ impl ReadyFile {
         if let Some(token) = cluster.http_token() {
             content["token"] = token.into();
         }
-        let mut draft = path.as_os_str().to_owned();
-        draft.push(format!(".{}.new", std::process::id()));
-        let mut options = fs::File::options();
-        #[cfg(unix)]
-        if cluster.http_token().is_some() {
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        }
-        // A container's process has the same id each time, so a killed one may have left this.
-        let _ = fs::remove_file(&draft);
         let text = format!("{content}\n");
-        options.write(true).create_new(true).open(&draft)?.write_all(text.as_bytes())?;
-        fs::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        let mut draft =
+            Draft::of(path, if cluster.http_token().is_some() { 0o600 } else { 0o666 })?;
+        draft.file().write_all(text.as_bytes())?;
+        draft.publish()?;
         Ok(text)
     }
 }

@@ -9,8 +9,8 @@ use std::{env, fs};
 
 use minimq::Cluster;
 use minimq_control::types::{ChaosEvent, ChaosReport, Finding};
+use minimq_disk::Draft;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use crate::Failure;
 use crate::client::{Client, Location};
@@ -125,9 +125,9 @@ impl Entry {
 
     /// Whole or not at all, and for its owner's eyes alone.
     fn write(&self, path: &Path) -> io::Result<()> {
-        let mut draft = NamedTempFile::new_in(path.with_file_name(""))?;
-        draft.write_all(&serde_json::to_vec(self)?)?;
-        draft.persist(path).map(drop).map_err(|failed| failed.error)
+        let mut draft = Draft::of(path, 0o600)?;
+        draft.file().write_all(&serde_json::to_vec(self)?)?;
+        draft.publish()
     }
 }
 

@@ -129,14 +129,7 @@ pub async fn start(config: &Config) -> Result<Cluster, Failure> {
 }
 
 async fn start_as(options: &Options, config: &Config) -> Result<Cluster, Failure> {
-    seeded(builder(options), config).start().await.map_err(|error| config.locate(&with_fix(error)))
-}
-
-pub fn seeded(mut builder: ClusterBuilder, config: &Config) -> ClusterBuilder {
-    let seed = config.seed.clone();
-    builder = seed.topics.into_iter().fold(builder, ClusterBuilder::topic);
-    builder = seed.groups.into_iter().fold(builder, ClusterBuilder::group);
-    seed.messages.into_iter().fold(builder, ClusterBuilder::message)
+    builder(options).seed(config.seed.clone()).start().await.map_err(with_fix)
 }
 
 pub fn builder(options: &Options) -> ClusterBuilder {

@@ -181,6 +181,13 @@ impl ClusterBuilder {
         self
     }
 
+    /// In place of the topics, groups and messages so far. For the command's config files.
+    #[doc(hidden)]
+    pub fn seed(mut self, seed: Seed) -> Self {
+        self.seed = seed;
+        self
+    }
+
     /// Makes the HTTP API ask for this bearer token.
     pub fn http_token(mut self, token: impl Into<String>) -> Self {
         self.http.access.token = Some(token.into());

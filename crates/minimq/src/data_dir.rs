@@ -76,8 +76,8 @@ pub fn repair(path: &Path) -> Result<Vec<String>, StartError> {
     }
     let originals = path.join(format!("damaged-{}", wall_clock()));
     let set_aside = |file: &Path| {
-        fs::create_dir_all(&originals)?;
-        fs::rename(file, originals.join(file.file_name().unwrap_or_default()))
+        minimq_disk::create_dir(&originals)?;
+        minimq_disk::rename(file, &originals.join(file.file_name().unwrap_or_default()))
     };
     let mut report = Vec::new();
     // Data of any format so far is also data of this one.

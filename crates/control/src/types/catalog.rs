@@ -107,6 +107,29 @@ pub struct Seed {
     pub groups: Vec<Group>,
     #[serde(default)]
     pub messages: Vec<NewMessage>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub sources: Sources,
+}
+
+/// Where the entries of a seed were declared, for a refusal to point at: each one's list, and a
+/// place such as `minimq.toml:7`.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default)]
+pub struct Sources(pub Vec<(&'static str, String)>);
+
+impl Sources {
+    pub(crate) fn of(&self, list: &str, index: usize) -> String {
+        let place = self.0.iter().filter(|(name, _)| *name == list).nth(index);
+        place.map_or_else(|| format!("{list}[{index}]"), |(_, place)| place.clone())
+    }
+}
+
+/// A seed that has only moved to other lines is the same seed.
+impl PartialEq for Sources {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Which topics or groups to list, in order of name.

@@ -31,7 +31,9 @@ impl Control {
                 }
                 own.sort_by_key(|delivery| delivery.at);
                 all.items.extend(
-                    own.into_iter().zip(1..).map(|(delivery, attempt)| Delivery { attempt, ..it }),
+                    own.into_iter()
+                        .zip(1..)
+                        .map(|(delivery, attempt)| Delivery { attempt, ..delivery }),
                 );
             }
         }

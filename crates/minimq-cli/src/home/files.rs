@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
+use minimq_disk::Draft;
 
 use crate::{Failure, output};
 
@@ -90,18 +91,13 @@ impl WriteHome {
     }
 }
 
-/// By a rename, which also replaces a program that is running.
-fn write(path: &Path, mut content: impl Read, _unix_mode: u32) -> Result<(), Failure> {
+fn write(path: &Path, mut content: impl Read, unix_mode: u32) -> Result<(), Failure> {
     let dir = path.parent().unwrap_or(path);
     let mut attempt = || {
         fs::create_dir_all(dir)?;
-        let mut draft = tempfile::NamedTempFile::new_in(dir)?;
-        io::copy(&mut content, draft.as_file_mut())?;
-        #[cfg(unix)]
-        draft
-            .as_file()
-            .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(_unix_mode))?;
-        draft.persist(path).map(drop).map_err(io::Error::from)
+        let mut draft = Draft::of(path, unix_mode)?;
+        io::copy(&mut content, draft.file())?;
+        draft.publish()
     };
     attempt().map_err(|cause| format!("cannot write {}: {cause}", path.display()))
 }

@@ -81,10 +81,10 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
         ready_files.map(|path| ReadyFile::write(path, &cluster)).collect::<Result<Vec<_>, _>>()?;
 
     let _ = tokio::time::timeout(REGISTRATION_PATIENCE, cluster.registered()).await;
-    let advertised = options
-        .advertise
-        .clone()
-        .map(|advertised| Advertised { port: advertised.port.or(Some(address.port())), ..it });
+    let advertised = options.advertise.clone().map(|advertised| Advertised {
+        port: advertised.port.or(Some(address.port())),
+        ..advertised
+    });
     let advertised = advertised.map_or(address.to_string(), |advertised| advertised.to_string());
     let _ = output::print(&format!("minimq's console: {}", banner::console_link(&cluster)));
     role::announce(
@@ -165,7 +165,7 @@ fn data_dir(store: &Path, home: &Path, broker: &str) -> PathBuf {
 }
 
 async fn start(config: &Config, serves_grpc: bool) -> Result<Cluster, Failure> {
-    let builder = up::seeded(up::builder(&config.options), config).alone(serves_grpc);
+    let builder = up::builder(&config.options).seed(config.seed.clone()).alone(serves_grpc);
     let started = match builder.clone().start().await {
         // RocketMQ has no such port, so a second broker on one machine is given no other.
         Err(StartError::Listen { port: Port::Http, cause, .. })
@@ -186,7 +186,7 @@ async fn start(config: &Config, serves_grpc: bool) -> Result<Cluster, Failure> {
             StartError::DataDir { .. } | StartError::DataDirInUse { .. } => {
                 "storePathRootDir, or set MINIMQ_EPHEMERAL=true"
             }
-            _ => return config.locate(&error.to_string()),
+            _ => return error.to_string(),
         };
         format!("{error}; choose another {key}")
     })

@@ -1,6 +1,6 @@
 //! `minimq snapshot`. The file passes a piece at a time, both ways.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::Method;
 use hyper::body::{Body as _, Frame, Incoming};
 use minimq_control::{Loaded, MAX_SNAPSHOT_BYTES};
+use minimq_disk::Draft;
 
 use crate::Failure;
 use crate::client::{Body, Client, Target, decode};
@@ -71,31 +72,26 @@ async fn save(client: &Client, path: &Path) -> Result<u64, Failure> {
     drop(checking);
 
     let progress = output::progress_in_bytes("Saving", content.size_hint().lower());
-    let draft = path.with_file_name(format!(".minimq-{}.new", std::process::id()));
-    let mut file = File::create_new(&draft).map_err(unwritable)?;
-    let written = async move {
-        while let Some(frame) = content.frame().await {
-            let piece = frame.map_err(|error| client.lost(error))?.into_data().unwrap_or_default();
-            file.write_all(&piece).map_err(unwritable)?;
-            progress.inc(piece.len() as u64);
-        }
-        file.sync_all().map_err(unwritable).map(|()| progress.position())
-    };
-    let saved =
-        written.await.and_then(|len| fs::rename(&draft, path).map(|()| len).map_err(unwritable));
-    saved.inspect_err(|_| drop(fs::remove_file(&draft)))
+    let mut draft = Draft::of(path, 0o666).map_err(unwritable)?;
+    while let Some(frame) = content.frame().await {
+        let piece = frame.map_err(|error| client.lost(error))?.into_data().unwrap_or_default();
+        draft.file().write_all(&piece).map_err(unwritable)?;
+        progress.inc(piece.len() as u64);
+    }
+    draft.publish_durably().map_err(unwritable)?;
+    Ok(progress.position())
 }
 
 async fn load(client: &Client, path: &Path) -> Result<Loaded, Failure> {
     let file = File::open(path).map_err(|error| error.to_string())?;
-    let len = match file.metadata().map_err(|error| error.to_string())? {
-        it if it.is_dir() => return Err("it is a directory".into()),
-        it if it.len() > MAX_SNAPSHOT_BYTES as u64 => {
-            return Err("it is larger than any snapshot".into());
-        }
-        it => it.len(),
-    };
-    let progress = output::progress_in_bytes("Loading", len);
+    let metadata = file.metadata().map_err(|error| error.to_string())?;
+    if metadata.is_dir() {
+        return Err("it is a directory".into());
+    }
+    if metadata.len() > MAX_SNAPSHOT_BYTES as u64 {
+        return Err("it is larger than any snapshot".into());
+    }
+    let progress = output::progress_in_bytes("Loading", metadata.len());
     let mut file = progress.wrap_read(file);
     let pieces = std::iter::from_fn(move || {
         let mut piece = Vec::new();

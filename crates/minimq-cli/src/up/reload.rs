@@ -51,7 +51,7 @@ fn apply(
 ) -> Result<Seed, String> {
     let config = Config::load(flags.clone())?;
     if config.seed != *seed {
-        cluster.seed(config.seed.clone()).map_err(|error| config.locate(&error.message))?;
+        cluster.seed(config.seed.clone()).map_err(|error| error.message)?;
         tracing::info!("applied the changed seed");
     }
     let mut pending = config.options.differences(&started.options);
