@@ -34,6 +34,7 @@ def discover() -> list[Suite]:
     suites = [_read(name, script) for name, script in scripts.items()]
     lints = [_lint(suite.name, suite.script.parent, suite.needs) for suite in suites]
     lints.append(_lint("scripts", ROOT / "scripts" / "harness", ("python3",)))
+    lints.append(_lint("bench", ROOT / "tests" / "bench", ("python3",)))
     lints.append(_lint("dependencies", ROOT / "tests" / "dependencies", ("cargo", "micromamba")))
     return suites + [lint for lint in lints if lint.script.exists()]
 

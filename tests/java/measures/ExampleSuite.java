@@ -1,7 +1,5 @@
 package measures;
 
-import java.net.URI;
-import java.nio.charset.StandardCharsets;
 import java.util.function.Consumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
@@ -10,8 +8,6 @@ import org.apache.rocketmq.common.message.Message;
 
 /** Four tests such as an application has, with default delay levels. On minimq they skip time. */
 final class ExampleSuite {
-    private static final String MINIMQ_URL = System.getenv("MINIMQ_URL");
-
     private ExampleSuite() {}
 
     static long millis() throws Exception {
@@ -55,13 +51,8 @@ final class ExampleSuite {
     }
 
     private static void advanceClock(String json) throws Exception {
-        if (MINIMQ_URL == null) {
-            return;
+        if (Api.URL != null) {
+            Api.post("/api/clock/advance", json);
         }
-        var request = URI.create(MINIMQ_URL + "/api/clock/advance").toURL().openConnection();
-        request.setDoOutput(true);
-        request.setRequestProperty("Content-Type", "application/json");
-        request.getOutputStream().write(json.getBytes(StandardCharsets.UTF_8));
-        request.getInputStream().close();
     }
 }

@@ -1,6 +1,7 @@
 package measures;
 
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.Callable;
@@ -22,7 +23,11 @@ public final class Measures {
 
     public static void main(String[] args) {
         try {
-            measure();
+            if (List.of(args).contains("kit")) {
+                UnderAKit.measure();
+            } else {
+                measure();
+            }
             System.exit(0);
         } catch (Exception failure) {
             failure.printStackTrace();
@@ -40,7 +45,6 @@ public final class Measures {
         waits.put("consumer before its topic", () -> consumerBeforeTheSend(new Clients()));
         waits.put("consumer just before the send", () -> consumerBeforeTheSend(new Clients().withTopic()));
         waits.put("consumer after the send", Measures::consumerAfterTheSend);
-        waits.put("example suite", ExampleSuite::millis);
 
         // Long waits overlap. Short ones, which would slow each other down, end before the next starts.
         Map<String, Future<Long>> results = new LinkedHashMap<>();
@@ -65,7 +69,7 @@ public final class Measures {
         return clients.millisToArrival(start);
     }
 
-    private static long consumerAfterTheSend() throws Exception {
+    static long consumerAfterTheSend() throws Exception {
         Clients clients = new Clients().withTopic();
         clients.producer().send(clients.message());
         clients.consumer().start();
@@ -133,7 +137,7 @@ public final class Measures {
         return inTime;
     }
 
-    private static void print(String measure, long number, String unit) {
+    static void print(String measure, long number, String unit) {
         System.out.println(String.join("\t", "Java 5.5.0", measure, String.valueOf(number), unit));
     }
 }

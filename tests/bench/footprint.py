@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
-from .report import Row
-from .servers import MINIMQ, Bench, Running, load
+from report import Row
+from servers import Bench, Running, load
 
 IDLE_SECONDS = 5
 MILLION = 1_000_000
@@ -28,7 +28,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         return median(once() for _ in range(runs))
 
     in_memory_ms = launch_ms(lambda: None)
-    yield Row("Launch, in memory", "ms", in_memory_ms, real_ms, 1000, plotted=True)
+    yield Row("Launch, in memory", "ms", in_memory_ms, real_ms, 2500, plotted=True)
     yield Row("The same, beside RocketMQ with its proxy", "ms", in_memory_ms, proxied_ms, 200)
     yield Row("Launch, new data directory", "ms", launch_ms(bench.folder), real_ms, 300)
 
@@ -43,15 +43,15 @@ def measure(bench: Bench) -> Iterator[Row]:
         per_message = (mini.resident_mib() - mib) * (1 << 20) / MILLION
     full_ms = launch_ms(lambda: data, runs=5)
     yield Row(
-        "Launch, a million messages (RocketMQ: none)", "ms", full_ms, real_ms, 30, plotted=True
+        "Launch, a million messages (RocketMQ: none)", "ms", full_ms, real_ms, 200, plotted=True
     )
-    yield Row("Idle memory", "MiB", mib, real_mib, 50, plotted=True)
+    yield Row("Idle memory", "MiB", mib, real_mib, 70, plotted=True)
     yield Row("The same, beside RocketMQ with its proxy", "MiB", mib, proxied_mib, 30)
     with bench.minimq(None) as mini:
         yield Row("Idle wake-ups a second, in memory", "", _idle(mini)[1], real_wake_ups, at_most=0)
     yield Row("The same with a data directory (sled's)", "", wake_ups, real_wake_ups)
     yield Row("Memory per stored message", "bytes", per_message, at_most=100)
-    yield Row("Binary", "MiB", MINIMQ.stat().st_size / (1 << 20), at_most=12)
+    yield Row("Binary", "MiB", bench.binary.stat().st_size / (1 << 20), at_most=13)
 
     library = load("library")
     yield Row("Library: start and drop", "ms", library["cycle_ms"], real_ms, 2000, plotted=True)

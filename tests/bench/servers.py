@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import platform
 import subprocess
 import time
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ from harness.cluster import Endpoints
 from harness.paths import ROOT, TARGET
 from harness.process import LOOPBACK, HarnessError, Server, free_ports
 from harness.rocketmq import Options, RocketMQ, has_route
+from shipping import toolchain
+from shipping.platforms import PLATFORMS
 
-MINIMQ = TARGET / "release" / "minimq"
 LOAD = TARGET / "release" / "minimq-bench"
 
 # RocketMQ's own defaults, where the suites' launcher would make its files small.
@@ -54,8 +56,10 @@ class Bench:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._serials = itertools.count()
-        build = ["cargo", "build", "--release", "-p", "minimq-cli", "-p", "minimq-bench"]
-        subprocess.run(build, cwd=ROOT, check=True)
+        subprocess.run(["cargo", "build", "--release", "-p", "minimq-bench"], cwd=ROOT, check=True)
+        own = PLATFORMS["linux-arm64" if platform.machine() == "aarch64" else "linux-x64"]
+        self.binary = Path(os.environ.get("MINIMQ_BIN") or toolchain.build(own, False)).resolve()
+        """What scripts/release ships for this machine."""
 
     def folder(self) -> Path:
         folder = self._scratch / str(next(self._serials))
@@ -65,7 +69,7 @@ class Bench:
     @contextmanager
     def minimq(self, data_dir: Path | None) -> Iterator[Running]:
         namesrv, grpc, http, _vip, _, broker = range(first := free_ports(6), first + 6)
-        command = [str(MINIMQ), "up", f"--data-dir={data_dir}" if data_dir else "--ephemeral"]
+        command = [str(self.binary), "up", f"--data-dir={data_dir}" if data_dir else "--ephemeral"]
         command += [f"--namesrv-port={namesrv}", f"--broker-port={broker}"]
         command += [f"--grpc-port={grpc}", f"--http-port={http}"]
         log = self.folder() / "output.log"
@@ -92,6 +96,18 @@ class Bench:
             broker = f"{LOOPBACK}:{real.broker_ports['broker-a']}"
             pids = [server.process.pid for server in real.servers]
             yield Running(real.endpoints, broker, pids, launch_ms)
+
+
+@contextmanager
+def floor() -> Iterator[Running]:
+    """A server that only answers. It is its own name server."""
+    with subprocess.Popen([LOAD, "floor"], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout is not None
+            address = json.loads(process.stdout.readline())["address"]
+            yield Running(Endpoints("minimq", address, None, None), address, [process.pid], 0)
+        finally:
+            process.kill()
 
 
 def load(*arguments: object) -> Any:

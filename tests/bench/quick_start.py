@@ -11,8 +11,8 @@ from harness.maven import class_path
 from harness.process import HarnessError
 from harness.rocketmq import POM
 
-from .report import Row
-from .servers import MINIMQ, Bench, Running
+from report import Row
+from servers import Bench, Running
 
 _CREATE = ("updateTopic", "-c", "DefaultCluster", "-t", "TestTopic")
 _SEND = ("sendMessage", "-t", "TestTopic", "-p", "hello")
@@ -42,7 +42,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _on_minimq(bench: Bench) -> tuple[float, float, float]:
-    with Home(MINIMQ, bench.folder()) as home:
+    with Home(bench.binary, bench.folder()) as home:
         started = time.perf_counter()
         # One after the other, as RocketMQ's are started.
         booted(home.start_namesrv())

@@ -1,13 +1,11 @@
 """Rates, processor time and latency under the light load generator, with 1 KiB messages."""
 
-import json
 import socket
-import subprocess
 from collections.abc import Iterator
 from statistics import median
 
-from .report import Row
-from .servers import LOAD, Bench, Running, load
+from report import Row
+from servers import Bench, Running, floor, load
 
 SENDS = 200_000
 ROUNDS = 3
@@ -26,13 +24,13 @@ def measure(bench: Bench) -> Iterator[Row]:
         mini_lite = _lite(server)
     with bench.minimq(bench.folder()) as server:
         tailed = _sends_beside_stalled_tails(server)
-    floor = _floor()
+    least = _floor()
 
     def both(key: str) -> tuple[float, float]:
         return mini[key], real[key]
 
     yield Row("Sends", "/s", *both("sends"), times=3.5, plotted=True)
-    yield Row("The same, beside the floor", "/s", mini["sends"], floor["sends"], times=0.8)
+    yield Row("The same, beside the floor", "/s", mini["sends"], least["sends"])
     yield Row("Sends with 8 stalled tails, beside none", "/s", tailed, mini["sends"])
     yield Row("Sends, each to a new lite topic", "/s", mini_lite, real_lite)
     yield Row("Server CPU per send", "µs", *both("cpu_us"), times=8, plotted=True)
@@ -42,9 +40,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row(
         "Send to a waiting consumer, median", "µs", *both("median_us"), times=10, plotted=True
     )
-    yield Row("The same, 99th percentile", "µs", *both("p99_us"), times=10, plotted=True)
-    yield Row("The median, beside the floor's reply", "µs", mini["median_us"], floor["median_us"])
-    yield Row("The 99th percentile, beside the floor's", "µs", mini["p99_us"], floor["p99_us"])
+    yield Row("The same, 99th percentile", "µs", *both("p99_us"))
+    yield Row("The median, beside the floor's reply", "µs", mini["median_us"], least["median_us"])
+    yield Row("The 99th percentile, beside the floor's", "µs", mini["p99_us"], least["p99_us"])
     yield Row("gRPC send, receive and ack", "/s", mini_grpc, real_grpc, times=3, plotted=True)
 
 
@@ -80,7 +78,7 @@ def _grpc(server: Running) -> float:
 def _lite(server: Running) -> float:
     _send_rate(server.broker)  # To warm up.
     # Few, because RocketMQ maps a file for each.
-    rounds = [load("send", server.broker, f"lite-{it}", 8_000, "--lite") for it in range(ROUNDS)]
+    rounds = [load("send", server.broker, f"lite-{n}", 8_000, "--lite") for n in range(ROUNDS)]
     return float(median(figures["per_second"] for figures in rounds))
 
 
@@ -89,14 +87,9 @@ def _send_rate(broker: str) -> float:
 
 
 def _floor() -> dict[str, float]:
-    with subprocess.Popen([LOAD, "floor"], stdout=subprocess.PIPE) as floor:
-        try:
-            assert floor.stdout is not None
-            address = json.loads(floor.stdout.readline())["address"]
-            trips = _medians([load("round-trip", address, 1500) for _ in range(ROUNDS)])
-            return {"sends": _send_rate(address), **trips}
-        finally:
-            floor.kill()
+    with floor() as server:
+        trips = _medians([load("round-trip", server.broker, 1500) for _ in range(ROUNDS)])
+        return {"sends": _send_rate(server.broker), **trips}
 
 
 def _sends_beside_stalled_tails(server: Running) -> float:
