@@ -91,6 +91,8 @@ class Judge:
                 return "a listener had had it"
             case "filtered_out" if who("begin") or not group.disagrees:
                 return "its group's filter passes it"
+            case "filtered_out so far" if who("begin", verdict.asked) or not group.disagrees:
+                return "its group's filter passes it"
             case "redeliver" if len(who(ENDS)) < 2 * (len(group.tags) if group.broadcasts else 1):
                 return "no listener had had it twice"
             case reason if reason in NEVER:

@@ -131,6 +131,8 @@ class Stage:
         answer = self.call(f"why?key={message.key}&group={message.group.name}")
         verdict = answer["missing"] or answer["messages"][0]["verdicts"][0]
         control = f"why {verdict['reason']}"
+        if control == "why filtered_out" and verdict["outlook"] != "stuck":
+            control += " so far"
         self._verdicts.append(Verdict(control, [message], asked, self._record.now()))
 
     def _wait(self, wait: dict[str, str], messages: list[Message], skips: bool = False) -> None:

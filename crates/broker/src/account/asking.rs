@@ -40,7 +40,7 @@ impl State {
     fn is_overtaken(&self, (group, topic, queue_id): &QueueKey, hand: &Hand) -> bool {
         let stored = self.stored.meta.offsets.get(group, topic, *queue_id);
         hand.has_listener
-            && hand.oldest().zip(stored).is_some_and(|(oldest, record)| oldest < record.offset)
+            && hand.oldest().zip(stored).is_some_and(|(oldest, progress)| oldest < progress.offset)
     }
 
     pub(crate) fn questions(&self, group: &Name) -> Vec<Question> {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use minimq_filter::Filter;
-use minimq_model::{Millis, Name, StoredMessage, properties as key, wall_clock};
+use minimq_model::{Message, Millis, Name, StoredMessage, properties as key, wall_clock};
 
-use super::hands::Stance;
+use super::hands::{Hand, Lingering, Stance};
 use super::ledger::{Book, Mark};
 use crate::rules::filter::Reading;
-use crate::{Custody, Doubt, Faults, Obstacle, Proof, Skip, State};
+use crate::{Custody, Doubt, Faults, Obstacle, Proof, Skip, State, Subscription};
 
 /// Times are by the wall clock.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +72,11 @@ pub enum Fate {
     Dropped {
         client: Name,
         filter: Filter,
+    },
+    /// It is filtered or dropped so far, and a member that wants it may yet read it.
+    Contested {
+        rejection: Box<Fate>,
+        by: Name,
     },
     Skipped(Skip),
     Unknown(Doubt),
@@ -166,8 +171,14 @@ impl State {
         let progress = self.queue_progress(group, queue.topic, queue.queue_id);
         let is_passed =
             self.progress_at(group, stored).is_some_and(|progress| progress.offset > offset);
+        let is_rejected = matches!(mark, Some(Mark::Filtered(_) | Mark::Dropped(..)));
+        let contender = self.contender(queue, stored, is_rejected, is_passed);
         let is_read =
-            (is_passed || progress.delivered > offset) && !self.comes_again(queue, stored, book);
+            (is_passed || progress.delivered > offset) && (is_rejected || contender.is_none());
+        let contested = |rejection: Fate| match contender {
+            Some(client) => Fate::Contested { rejection: rejection.into(), by: client.clone() },
+            None => rejection,
+        };
         let holder = book.and_then(|book| book.holder_of(offset));
         let broadcast = self.broadcasts(group);
         let subscription = self.subscription(group, queue.topic);
@@ -185,10 +196,10 @@ impl State {
             },
             (_, Some(_)) if is_passed || broadcast => Fate::Unknown(Doubt::Unanswered),
             (Some(Mark::Filtered(filter)), None) if is_read || subscription.is_none() => {
-                self.filtered(group, stored, filter)
+                contested(self.filtered(group, stored, filter))
             }
             (Some(Mark::Dropped(client, filter)), None) if is_read => {
-                Fate::Dropped { client: client.clone(), filter: filter.clone() }
+                contested(Fate::Dropped { client: client.clone(), filter: filter.clone() })
             }
             (Some(Mark::Unknown(doubt)), None) if is_read => Fate::Unknown(*doubt),
             (Some(Mark::Skipped(skip)), None) if is_read => Fate::Skipped(*skip),
@@ -222,13 +233,45 @@ impl State {
         }
     }
 
-    /// Whether a member that wants the message has just taken its queue, from before it.
-    fn comes_again(&self, queue: Reading, stored: &StoredMessage, book: Option<&Book>) -> bool {
-        let Some((book, group)) = book.zip(self.consumer_group(queue.group)) else { return false };
-        (book.hands.iter())
-            .filter(|hand| matches!(hand.stance, Stance::Resuming(at) if at <= stored.queue_offset))
-            .filter_map(|hand| hand.member(group)?.subscription(queue.topic))
-            .any(|subscription| subscription.filter.matches(&stored.message.properties))
+    /// A member that wants a message, and may yet read its queue from before it.
+    fn contender<'a>(
+        &'a self,
+        queue: Reading<'a>,
+        stored: &'a StoredMessage,
+        is_rejected: bool,
+        is_passed: bool,
+    ) -> Option<&'a Name> {
+        let (book, offset) = (self.ledger.get(queue)?, stored.queue_offset);
+        let is_open = is_rejected && !self.broadcasts(queue.group);
+        let is_before = |hand: &Hand| match hand.stance {
+            _ if hand.is_gone && hand.lingering != Lingering::Rewound => false,
+            Stance::Resuming(at) => at <= offset,
+            Stance::Reading => is_open && hand.has_listener && hand.last.end <= offset,
+            Stance::Left => false,
+        };
+        self.wanting(queue.group, &stored.message).find(|client| {
+            let mut own = book.hands.iter().filter(|hand| hand.client.as_ref() == Some(client));
+            // Whoever takes the queue next starts at the group's offset, and brings its own filter.
+            is_open && !is_passed || own.any(is_before)
+        })
+    }
+
+    /// The members whose own filter passes a message, with those that a fault has cut off.
+    fn wanting<'a>(
+        &'a self,
+        group: &'a Name,
+        message: &'a Message,
+    ) -> impl Iterator<Item = &'a Name> {
+        let online = self.members(group).map(|member| (&member.client_id, &member.subscriptions));
+        let awaited =
+            self.awaited_members(wall_clock()).filter(move |member| member.group == *group);
+        let wants = |subscription: &Subscription| {
+            subscription.topic == message.topic && subscription.filter.matches(&message.properties)
+        };
+        online
+            .chain(awaited.map(|member| (&member.client, &member.subscriptions)))
+            .filter(move |(_, subscriptions)| subscriptions.iter().any(wants))
+            .map(|(client, _)| client)
     }
 
     fn filtered(&self, group: &Name, stored: &StoredMessage, filter: &Filter) -> Fate {
@@ -236,14 +279,7 @@ impl State {
         let is_current = self
             .subscription(group, &message.topic)
             .is_some_and(|subscription| subscription.filter == *filter);
-        let wanting = self.members(group).filter(|_| is_current).find(|member| {
-            member
-                .subscription(&message.topic)
-                .is_some_and(|subscription| subscription.filter.matches(&message.properties))
-        });
-        Fate::Filtered {
-            filter: filter.clone(),
-            wanted_by: wanting.map(|member| member.client_id.clone()),
-        }
+        let wanted_by = self.wanting(group, message).next().filter(|_| is_current).cloned();
+        Fate::Filtered { filter: filter.clone(), wanted_by }
     }
 }

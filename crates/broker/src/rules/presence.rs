@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use minimq_model::{Millis, Name};
 
-use crate::{ConsumeStyle, ConsumerGroup, Member, PeerId, State};
+use crate::{ConsumeStyle, ConsumerGroup, Member, PeerId, State, Subscription};
 
 /// Clients give up a request after 30 s at most, and send a heartbeat every 30 s.
 const COMES_BACK_WITHIN: Millis = 35_000;
@@ -22,6 +22,7 @@ pub(crate) struct Presence {
     pub style: ConsumeStyle,
     pub broadcast: bool,
     pub topics: BTreeSet<Name>,
+    pub subscriptions: Vec<Subscription>,
 }
 
 #[derive(Default)]
@@ -51,7 +52,8 @@ impl State {
             topics.extend(reads.into_iter().flatten().cloned());
         }
         let (client, style, broadcast) = (member.client_id.clone(), group.style, group.broadcast);
-        Presence { group: name.clone(), client, style, broadcast, topics }
+        let subscriptions = member.subscriptions.clone();
+        Presence { group: name.clone(), client, style, broadcast, topics, subscriptions }
     }
 
     pub(crate) fn awaited_members(&self, now: Millis) -> impl Iterator<Item = &Presence> {

@@ -149,6 +149,14 @@ impl Story<'_> {
                 );
                 stuck(Reason::FilteredOut, text, same_subscriptions())
             }
+            Fate::Contested { rejection, by } => {
+                let mut verdict = Verdict { outlook: Outlook::Unknown, ..self.verdict(rejection) };
+                verdict.text += &text!(
+                    " It may still arrive, if {} reads the queue from before it.",
+                    client(Some(by))
+                );
+                verdict
+            }
             Fate::Skipped(skip) => self.skipped(*skip),
             Fate::Unknown(Doubt::Unanswered) => unknown(text!(
                 "It went to {}, and the group's offset has passed it without an answer from that \

@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt;
 use minimq_broker::PullRequest;
-use minimq_control::types::{Reason, Wait};
+use minimq_control::types::{Outlook, Reason, Wait};
 
 use crate::fixture::{Consumer, GROUP, HOUR, Shop};
 
@@ -89,12 +89,16 @@ async fn a_member_that_took_the_queue_before_a_commit_will_get_the_message_again
 }
 
 #[tokio::test]
-async fn a_message_is_not_filtered_out_while_a_member_that_wants_it_resumes_before_it() {
+async fn a_filtered_message_is_not_lost_while_a_member_that_wants_it_may_yet_read_it() {
     let shop = Shop::new();
     let (member, other) = (shop.puller("b", "paid").await, shop.puller("a", "refunded").await);
     shop.order("42");
+    let verdict = || (shop.verdict("42").reason, shop.verdict("42").outlook);
     other.pull("orders", 0, 1).await;
-    assert_eq!(shop.verdict("42").reason, Reason::FilteredOut);
+    assert_eq!(verdict(), (Reason::FilteredOut, Outlook::Unknown));
     member.resume();
-    assert_eq!(shop.verdict("42").reason, Reason::Waiting);
+    other.commit("orders", 1).await;
+    assert_eq!(verdict(), (Reason::FilteredOut, Outlook::Unknown));
+    member.pull("orders", 1, 1).await;
+    assert_eq!(verdict(), (Reason::FilteredOut, Outlook::Stuck));
 }
