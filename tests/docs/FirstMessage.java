@@ -3,7 +3,7 @@ import org.apache.rocketmq.client.apis.ClientServiceProvider;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.message.Message;
 
-/** The clients of README.md and docs/grpc.md, on the default ports. */
+/** A client of each protocol, on the default ports that README.md names. */
 public final class FirstMessage {
     private FirstMessage() {}
 
