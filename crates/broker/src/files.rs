@@ -91,7 +91,8 @@ pub fn repair(dir: &Path, options: &BrokerOptions, originals: &Path) -> Result<V
         false => damage_in_log(dir, &metadata)?,
     };
     if let Some(damage) = log_damage {
-        let offsets = metadata.offsets.iter().filter(|(.., it)| it.offset <= MAX_READ_TO);
+        let offsets =
+            metadata.offsets.iter().filter(|(.., progress)| progress.offset <= MAX_READ_TO);
         let mut read_to = BTreeMap::new();
         for (_, topic, queue_id, progress) in offsets {
             let end = read_to.entry((topic.clone(), queue_id)).or_default();
@@ -125,7 +126,7 @@ pub fn repair(dir: &Path, options: &BrokerOptions, originals: &Path) -> Result<V
 /// Has each group that pops go on from its first unacknowledged message. A repair moves messages
 /// to other offsets, and those may count as acknowledged.
 fn rewind_pops(metadata: &mut Metadata) -> Batch {
-    let popping = metadata.offsets.iter().filter(|(.., it)| !it.in_flight.is_empty());
+    let popping = metadata.offsets.iter().filter(|(.., progress)| !progress.in_flight.is_empty());
     let places =
         popping.map(|(group, topic, queue_id, _)| (group.clone(), topic.clone(), queue_id));
     for (group, topic, queue_id) in places.collect::<Vec<_>>() {

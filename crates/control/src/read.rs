@@ -25,7 +25,7 @@ const TAIL_PACE: Duration = Duration::from_millis(20);
 const PENDING_PER_STEP: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
-enum List {
+pub(crate) enum List {
     Newest,
     DeadLetters,
     Tail,
@@ -136,7 +136,7 @@ impl Control {
         of_stored().unwrap_or_else(|| id.into())
     }
 
-    fn list(&self, list: List, search: &Search) -> Result<Page<Message>> {
+    pub(crate) fn list(&self, list: List, search: &Search) -> Result<Page<Message>> {
         let matcher = Matcher::new(self, search)?;
         let limit = search.limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {

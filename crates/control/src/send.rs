@@ -7,6 +7,7 @@ use minimq_model::{self as model, Properties, names, properties as key, wall_clo
 use minimq_text::text;
 
 use crate::error::{check_names, invalid, millis, refusal};
+use crate::read::List;
 use crate::types::{Error, ErrorKind, Message, NewMessage, Resend, Resent, Search, Topic};
 use crate::{Control, Result};
 
@@ -68,7 +69,7 @@ impl Control {
         // is listed twice.
         let mut letters = HashMap::new();
         loop {
-            let page = self.dead_letters(&search)?;
+            let page = self.list(List::DeadLetters, &search)?;
             for letter in page.items {
                 let age = letters.len();
                 letters.entry(letter.id).or_insert((age, letter.broker, letter.position));

@@ -2,7 +2,7 @@
 
 mod draft;
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -45,6 +45,12 @@ fn patiently(mut change: impl FnMut() -> io::Result<()>) -> io::Result<()> {
             outcome => return outcome,
         }
     }
+}
+
+/// Whether a process holds the lock on this file, as a running cluster does. A kill frees it.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// For a removal, whose goal is reached if the file was not there.

@@ -1,7 +1,7 @@
 //! Finding a running cluster, and calling its HTTP API. Proxy variables are never read.
 
 use std::env;
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::iter::successors;
 use std::path::Path;
 use std::time::Duration;
@@ -269,8 +269,7 @@ fn running_cluster(dir: &Path) -> Option<Location> {
     dir.ancestors().map(|dir| dir.join(DEFAULT_DATA_DIR)).find_map(|data| {
         let location = read_ready_file(&data.join(RUNNING_FILE)).ok()?;
         // A cluster that was killed leaves the file behind, and another may have its port by now.
-        let lock = File::open(data.join("lock")).ok()?.try_lock_shared();
-        matches!(lock, Err(TryLockError::WouldBlock)).then_some(location)
+        minimq_disk::is_locked(&data.join("lock")).then_some(location)
     })
 }
 
@@ -308,7 +307,7 @@ mod tests {
         let data = dir.path().join(DEFAULT_DATA_DIR);
         fs::create_dir(&data).unwrap();
         fs::write(data.join(RUNNING_FILE), r#"{"http":"here"}"#).unwrap();
-        let lock = File::create(data.join("lock")).unwrap();
+        let lock = fs::File::create(data.join("lock")).unwrap();
         assert!(running_cluster(dir.path()).is_none_or(|found| found.http != "here"));
         lock.lock().unwrap();
         assert_eq!(running_cluster(&dir.path().join("below")).unwrap().http, "here");

@@ -82,31 +82,34 @@ pub enum ClientCommand {
 impl ClientCommand {
     pub async fn run(self) -> Result<ExitCode, Failure> {
         match self {
-            Self::Doctor(it) => {
-                return it.options.run(async |session| it.command.run(session).await).await;
+            Self::Doctor(command) => {
+                return command
+                    .options
+                    .run(async |session| command.command.run(session).await)
+                    .await;
             }
-            Self::Status(it) => it.run().await,
-            Self::Send(it) => it.run().await,
-            Self::Replay(it) => it.run().await,
-            Self::Tail(it) => it.run().await,
-            Self::Search(it) => it.run().await,
-            Self::Show(it) => it.run().await,
-            Self::Why(it) => it.run().await,
-            Self::Deliveries(it) => it.run().await,
-            Self::Redeliver(it) => it.run().await,
-            Self::Expect(it) => it.run().await,
-            Self::Report(it) => it.run().await,
-            Self::Topic(it) => it.run().await,
-            Self::Group(it) => it.run().await,
-            Self::Clients(it) => it.run().await,
-            Self::DeadLetters(it) => it.run().await,
-            Self::Timers(it) => it.run().await,
-            Self::Transactions(it) => it.run().await,
-            Self::Wait(it) => it.run().await,
-            Self::Clock(it) => it.run().await,
-            Self::Fault(it) => it.run().await,
-            Self::Broker(it) => it.run().await,
-            Self::Reset(it) => it.run().await,
+            Self::Status(command) => command.run().await,
+            Self::Send(command) => command.run().await,
+            Self::Replay(command) => command.run().await,
+            Self::Tail(command) => command.run().await,
+            Self::Search(command) => command.run().await,
+            Self::Show(command) => command.run().await,
+            Self::Why(command) => command.run().await,
+            Self::Deliveries(command) => command.run().await,
+            Self::Redeliver(command) => command.run().await,
+            Self::Expect(command) => command.run().await,
+            Self::Report(command) => command.run().await,
+            Self::Topic(command) => command.run().await,
+            Self::Group(command) => command.run().await,
+            Self::Clients(command) => command.run().await,
+            Self::DeadLetters(command) => command.run().await,
+            Self::Timers(command) => command.run().await,
+            Self::Transactions(command) => command.run().await,
+            Self::Wait(command) => command.run().await,
+            Self::Clock(command) => command.run().await,
+            Self::Fault(command) => command.run().await,
+            Self::Broker(command) => command.run().await,
+            Self::Reset(command) => command.run().await,
         }?;
         Ok(ExitCode::SUCCESS)
     }

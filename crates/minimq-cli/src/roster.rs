@@ -94,8 +94,11 @@ impl Roster {
             all.push(match (Entry::read(&path).map_err(unreadable)?, asked) {
                 (Entry::Running(_), Some(legacy)) => legacy,
                 (entry, _) if clear => {
-                    let trouble =
-                        if let Entry::Stopped(it) = entry { it.trouble } else { Vec::new() };
+                    let trouble = if let Entry::Stopped(legacy) = entry {
+                        legacy.trouble
+                    } else {
+                        Vec::new()
+                    };
                     let cleared = Entry::Stopped(Legacy { findings: Vec::new(), trouble });
                     cleared.write(&path).map(|()| Legacy::default()).map_err(unreadable)?
                 }

@@ -44,8 +44,8 @@ pub async fn receive(
         }
     };
     let filter = match filter::parse(&request.filter_expression.unwrap_or_default()) {
-        Err(Refusal::Status(it)) if it.code() == Code::IllegalFilterExpression => {
-            return Err(Refusal::Status(it));
+        Err(Refusal::Status(status)) if status.code() == Code::IllegalFilterExpression => {
+            return Err(Refusal::Status(status));
         }
         // The broker's own refusals come before that of an SQL filter.
         parsed => parsed,
@@ -211,7 +211,7 @@ pub async fn change_invisibility(
     let queue = queue(&topic, &request.lite_topic);
     let changed = broker.change_invisible_time(&group, &queue, receipt, span, request.suspend);
     let (receipt, status) = changed.await.map_err(|error| match unmapped(error) {
-        Refusal::Status(it) => Refusal::Status(it.saying("changeInvisibleDuration failed")),
+        Refusal::Status(status) => Refusal::Status(status.saying("changeInvisibleDuration failed")),
         other => other,
     })?;
     explain_if_stale(status, &group, &topic);

@@ -365,8 +365,12 @@ impl State {
         let pulled = self.ledger.of_group(group).flat_map(|((_, topic, queue_id), book)| {
             book.hands.iter().filter_map(move |hand| Some((topic, *queue_id, hand.oldest()?)))
         });
-        let popped =
-            self.stored.meta.offsets.of_group(group).filter(|(.., it)| !it.in_flight.is_empty());
+        let popped = self
+            .stored
+            .meta
+            .offsets
+            .of_group(group)
+            .filter(|(.., progress)| !progress.in_flight.is_empty());
         let popped =
             popped.map(|(topic, queue_id, progress)| (topic, queue_id, progress.committed()));
         let (positions, topics): (Vec<_>, _) = (pulled.chain(popped))

@@ -81,7 +81,7 @@ impl Broker {
             let (attempt, woken) = self.complete(|guarded, now| {
                 let attempt = read(&mut guarded.state, may_wait, now)?;
                 let is_miss =
-                    !matches!(&attempt, Attempt::Done(it) if it.records().next().is_some());
+                    !matches!(&attempt, Attempt::Done(read) if read.records().next().is_some());
                 guarded.state.stats.pace.count_read(is_miss, now, wall_clock());
                 // Under the same lock as the read, or a message could slip in between.
                 let woken = matches!(attempt, Attempt::Wait(_))

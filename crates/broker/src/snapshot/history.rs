@@ -37,8 +37,10 @@ impl SavedEvent {
         };
         let detail = match &event.detail {
             Detail::None => None,
-            Detail::Filter(it) if it.is_sql() => Some(SavedDetail::Sql(it.expression().into())),
-            Detail::Filter(it) => Some(SavedDetail::Tags(it.expression().into())),
+            Detail::Filter(filter) if filter.is_sql() => {
+                Some(SavedDetail::Sql(filter.expression().into()))
+            }
+            Detail::Filter(filter) => Some(SavedDetail::Tags(filter.expression().into())),
             Detail::RetryLimit(limit) => Some(SavedDetail::RetryLimit(*limit)),
             Detail::Reset => Some(SavedDetail::Reset),
         };

@@ -84,19 +84,19 @@ impl Barrier {
         self.unfinished.iter().take(EXPLAINED).filter_map(explain).collect()
     }
 
-    fn phrase(&self, it: &Unfinished) -> String {
-        let Unfinished { topic, group, .. } = it;
+    fn phrase(&self, open: &Unfinished) -> String {
+        let Unfinished { topic, group, .. } = open;
         let (who, whose) = match (&self.scope, group) {
             (Scope::Cluster, Some(group)) => (text!("group {group}"), text!("group {group}'s")),
             _ => (text!("it").into(), text!("its").into()),
         };
-        match &it.business {
+        match &open.business {
             Business::Lag { .. }
             | Business::Popped {
                 custody: Custody::Listener | Custody::Receiver | Custody::Returned,
                 ..
             } => {
-                let (lag, given) = self.lag_beside(it);
+                let (lag, given) = self.lag_beside(open);
                 text!("{whose} lag in {topic} is {lag}, of which consumers have been given {given}")
             }
             Business::Retry | Business::Popped { .. } => match (&self.scope, group) {

@@ -3,7 +3,7 @@
 //! Each holds the lock on a file named after its kind and its process. A killed one leaves the file
 //! behind, but not the lock, so a process that has its number later is left alone.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -46,8 +46,7 @@ impl Kind {
                 .strip_prefix('-')?
                 .parse()
                 .ok()?;
-            let lock = File::open(entry.path()).ok()?.try_lock_shared();
-            matches!(lock, Err(TryLockError::WouldBlock)).then(|| (id, entry.path()))
+            minimq_disk::is_locked(&entry.path()).then(|| (id, entry.path()))
         }));
         all.sort();
         all

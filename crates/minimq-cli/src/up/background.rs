@@ -1,6 +1,6 @@
 //! `minimq up --detach` and `minimq down`.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
@@ -100,10 +100,8 @@ impl Down {
                 }
                 _ => failure,
             })?;
-        let is_locked = || {
-            let lock = data_dir.as_ref().and_then(|dir| File::open(dir.join("lock")).ok());
-            lock.is_some_and(|lock| lock.try_lock_shared().is_err())
-        };
+        let is_locked =
+            || data_dir.as_ref().is_some_and(|dir| minimq_disk::is_locked(&dir.join("lock")));
         let stopped = async {
             while client.is_listening().await || is_locked() {
                 tokio::time::sleep(LOOK_EVERY).await;
