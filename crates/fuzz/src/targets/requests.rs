@@ -4,7 +4,6 @@ use minimq::{Cluster, Search};
 use serde_json::json;
 
 use crate::scene::{Kept, Scene};
-use crate::wire::block_on;
 
 pub use {script as broker, script as grpc, script as http, script as name_server};
 
