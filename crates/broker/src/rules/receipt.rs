@@ -226,7 +226,8 @@ impl State {
         else {
             return false;
         };
-        let is_last = progress.in_flight.len() == 1 && progress.offset == receipt.offset + 1;
+        let is_last =
+            progress.in_flight.len() == 1 && progress.offset.checked_sub(1) == Some(receipt.offset);
         matches!(self.receipt_status(queue, receipt, now), Ok(ReceiptStatus::Valid))
             && progress
                 .in_flight
