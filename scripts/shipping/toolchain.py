@@ -27,7 +27,9 @@ def environment(platform: Platform) -> dict[str, str]:
         # conda-forge has no standard library for musl or MinGW, so each is built from source.
         "RUSTC_BOOTSTRAP": "1",
         "CARGO_UNSTABLE_BUILD_STD": "std",
-        # Such a library has no start-up files for musl. Zig has.
+        # When it optimises for Windows, Zig refuses the __DATE__ in mimalloc.
+        "CFLAGS_x86_64_pc_windows_gnu": "-Wno-date-time",
+        # A library built so has no start-up files for musl. Zig has.
         "RUSTFLAGS": "-Clink-self-contained=no" if platform.target.endswith("musl") else "",
     }
 
