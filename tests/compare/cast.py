@@ -37,6 +37,8 @@ class Cast(random.Random):
         """Levels and timers overtake each other, so a sequence has SHORT ones of one kind."""
         self.is_rough = self.chance(35)
         """Whether it deletes, and uses stale handles. The servers often part ways over those."""
+        self.tags = TAGS if self.chance(15) else TAGS[:-1]
+        """The servers part ways over two tags with one hash code, too."""
         self._sent = 0
 
     def one(self, *options: T) -> T:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from operation import Json, Operation, Sequence
+from operation import LONG_POLL, Json, Operation, Sequence
 from shapes import canonical
 
-LEDGER = tomllib.loads(Path(__file__).with_name("differences.toml").read_text())
+ACCEPTED = tomllib.loads(Path(__file__).with_name("differences.toml").read_text())["accepted"]
 _PHRASES = Path(__file__).with_name("phrases.txt").read_text().splitlines()
 _PHRASES = [line for line in _PHRASES if line and not line.startswith("#")]
 _ABSENT = "<absent>"
@@ -51,6 +51,7 @@ class Verdict:
 def judge(sequence: Sequence, on_rocketmq: list[Json], on_minimq: list[Json]) -> Verdict:
     verdict = Verdict()
     history = ""
+    ended_polls: set[str] = set()
     for index, (operation, real, ours) in enumerate(
         zip(sequence.operations, on_rocketmq, on_minimq, strict=False)
     ):
@@ -61,7 +62,10 @@ def judge(sequence: Sequence, on_rocketmq: list[Json], on_minimq: list[Json]) ->
         text = "".join([str(operation), *(f" [{note}]" for note in (real or {}).get("about", []))])
         history += f"{text} :: {canonical(_code(real or {}))}\n"
         has_parted = False
-        for parts in _compare(real or {}, ours or {}):
+        # A long poll is compared once, when RocketMQ has answered it at the latest.
+        ours = {key: part for key, part in (ours or {}).items() if key not in ended_polls}
+        ended_polls |= {key for key in real or {} if key.startswith(LONG_POLL)}
+        for parts in _compare(real or {}, ours):
             difference = Difference(index, text, *parts)
             if entry := _look_up(difference, history):
                 verdict.listed.append(entry["case"])
@@ -81,7 +85,7 @@ def _is_look(operation: Operation, entry: Json) -> bool:
 
 
 def _look_up(difference: Difference, history: str) -> Json:
-    for entry in (*LEDGER["accepted"], *LEDGER["open"]):
+    for entry in ACCEPTED:
         is_match = any(re.search(pattern, str(difference)) for pattern in entry.get("matches", []))
         if is_match and re.search(entry.get("after", ""), history, re.MULTILINE):
             return entry
@@ -119,6 +123,8 @@ def _compare_parts(
         is_covered = phrases or not is_refused or _NO_PHRASE.search(real)
         if real != ours and not is_covered or any(phrase not in ours for phrase in phrases):
             yield path, canonical(real), canonical(ours)
+    elif path.startswith(LONG_POLL) and "." not in path and _ABSENT not in (real, ours):
+        yield from ((f"{path}.{part}", there, here) for part, there, here in _compare(real, ours))
     elif isinstance(real, dict) and isinstance(ours, dict):
         for key in sorted(real.keys() | ours.keys()):
             parts = real.get(key, _ABSENT), ours.get(key, _ABSENT)

@@ -199,7 +199,10 @@ def generate(seed: int) -> Sequence:
     for phase in range(_PHASES):
         operations += [Operation(PAUSE)] if phase else []
         families = cast.choices(list(weights), list(weights.values()), k=_PHASE_LENGTH)
-        operations += [it for family in families for it in _draw(cast, _FAMILIES[family])]
+        steps = [_draw(cast, _FAMILIES[family]) for family in families]
+        for _ in range(cast.one(0, 0, 1, 2) if phase < _PHASES - 1 else 0):
+            steps.insert(cast.randrange(len(steps)), remoting.long_poll(cast))
+        operations += [operation for step in steps for operation in step]
     if cast.has_sdk:
         operations = [
             _note(it, "beside SDKs") if it.name in _OF_MEMBERS else it for it in operations

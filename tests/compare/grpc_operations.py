@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cast import FILTERS, TAGS, TYPES, Cast, named, queue_count
+from cast import FILTERS, TYPES, Cast, named, queue_count
 from operation import Json, Operation
 from proxy import METHODS
 from remoting_operations import about
@@ -11,6 +11,8 @@ _ENDPOINTS = {"scheme": "IPv4", "addresses": [{"host": "127.0.0.1", "port": "$po
 _RECEIPT = {"group": {"name": "$group"}, "topic": {"name": "$topic"}}
 _ENTRY = {"message_id": "$id", "receipt_handle": "$handle"}
 _PRODUCER = 2
+# It never sends its settings.
+_STRANGER = 3
 
 
 def _filter(kind: str, expression: str) -> Json:
@@ -52,6 +54,7 @@ def session(cast: Cast) -> Operation:
         Operation("QueryAssignment", {"topic": topic, "group": group, "endpoints": _ENDPOINTS}),
         Operation("SyncLiteSubscription", {"topic": topic, "group": group}),
         Operation("NotifyClientTermination", client=_PRODUCER),
+        replace(cast.one(receive(cast), Operation("Heartbeat")), client=_STRANGER),
         Operation(cast.choice(unserved)),
         Operation(cast.choice(unserved)),
     )
@@ -62,7 +65,7 @@ def _message(cast: Cast, topic: str) -> Json:
     kind = cast.usually(declared, declared, "NORMAL", "FIFO", "DELAY", "TRANSACTION")
     # Any other would go to a queue at random.
     kind = declared if queue_count(topic) > 1 else kind
-    system: Json = {"message_id": cast.message_id(), "message_type": kind, "tag": cast.choice(TAGS)}
+    system: Json = {"message_id": cast.message_id(), "message_type": kind, "tag": cast.choice(cast.tags)}
     system |= {"born_timestamp": "2023-11-14T22:13:20Z", "born_host": "host", "body_encoding": 1}
     system |= cast.one({}, {"keys": ["k1", "k2"]}, {"trace_context": "trace"})
     if kind == "FIFO":

@@ -55,23 +55,23 @@ class Comparison:
     def run(self, real: Real, sequences: list[Sequence], repeats: int) -> Recording:
         """RocketMQ does much in the background, and a busy machine lets a request overtake that.
         So a difference counts only if no repetition is without it."""
-        recording = _record(real, sequences)
+        recording = real.record(sequences)
         verdicts = self._judge(recording)
         for _ in range(repeats):
             doubtful = [at for at, verdict in enumerate(verdicts) if verdict.unlisted]
-            again = _record(real, [sequences[at] for at in doubtful])
+            again = real.record([sequences[at] for at in doubtful])
             for at, repeated, verdict in zip(doubtful, again, self._judge(again), strict=True):
                 if not verdict.unlisted and len(verdict.compared) >= verdicts[at].agreed:
                     recording[at], verdicts[at] = repeated, verdict
                     self._findings.unsteady += 1
-        for sequence, verdict in zip(sequences, verdicts, strict=True):
+        for (sequence, _), verdict in zip(recording, verdicts, strict=True):
             self._findings.add(self._profile, sequence, verdict)
         return recording
 
     def show_shrunk(self, real: Real, kind: str) -> None:
         _, sequence, difference = self._findings.example(kind)
         sequence, difference = shrink(
-            sequence, difference, lambda candidates: self._judge(_record(real, candidates))
+            sequence, difference, lambda candidates: self._judge(real.record(candidates))
         )
         print(f"\n{kind}, shrunk from seed {sequence.seed} of profile {self._profile}:")
         for operation in sequence.operations[:-1]:
@@ -84,10 +84,6 @@ class Comparison:
         return [
             judge(*recorded, answers) for recorded, answers in zip(recording, ours, strict=True)
         ]
-
-
-def _record(real: Real, sequences: list[Sequence]) -> Recording:
-    return list(zip(sequences, real.run(sequences), strict=True))
 
 
 def run(arguments: argparse.Namespace, binary: Path, findings: Report) -> None:

@@ -64,6 +64,8 @@ class Memory:
                 msgId=header["msgId"][:32],
                 position=int(header["msgId"][16:32], 16),
                 offset=header["queueOffset"],
+                next=int(header["queueOffset"]) + 1,
+                queue=header["queueId"],
                 id=properties.get("UNIQ_KEY", ""),
                 due=properties.get("TIMER_DELIVER_MS", ""),
                 handle=header.get("recallHandle", ""),

@@ -12,6 +12,11 @@ Json = Any
 
 # Lets everything with a SHORT deadline come due, and nothing with a LONG one.
 PAUSE = "PAUSE"
+# Stands for an operation that RocketMQ had no time for before the next pause.
+SKIPPED = "SKIPPED"
+# The note of a long poll. Its answer is among those of the next pause, if it has come by then.
+HELD = "held"
+LONG_POLL = "long poll"
 SHORT_MS = 10_000
 LONG_MS = 3_600_000
 

@@ -7,7 +7,7 @@ import socket
 import struct
 from collections.abc import Iterator
 
-from catalog import NAMES
+from catalog import CODES, NAMES
 from operation import Json
 
 _PATIENCE_SECONDS = 20
@@ -28,22 +28,44 @@ class Connections:
         self._sockets: dict[tuple[str, int], socket.socket] = {}
         self._opaque = 0
         self._notices: list[Json] = []
+        self._held: dict[int, Json] = {}
+        """By its opaque, the reply to each long poll, or `None` while there is none."""
 
     def close(self) -> None:
         for connection in self._sockets.values():
             connection.close()
 
     def call(self, address: str, client: int, code: int, fields: Json, body: bytes) -> Json:
+        self._send(address, client, code, fields, body)
+        for reply in self._replies(_PATIENCE_SECONDS):
+            if reply.pop("opaque", None) == self._opaque:
+                return reply
+        return {"code": "no reply"}
+
+    def hold(self, address: str, code: int, fields: Json) -> None:
+        self._send(address, 0, code, fields, b"")
+        self._held[self._opaque] = None
+        self._catch_up(address)
+
+    def _catch_up(self, address: str) -> None:
+        """Returns once the broker has dealt with what came before."""
+        self.call(address, 0, CODES["GET_MAX_OFFSET"], {"topic": "TBW102", "queueId": 0}, b"")
+
+    def held_replies(self, address: str) -> dict[int, Json]:
+        """Those that have come since the last call, by the number of their long poll."""
+        if self._held:
+            self._catch_up(address)
+        replies = {number: reply for number, reply in enumerate(self._held.values()) if reply}
+        self._held = dict.fromkeys(self._held)
+        return replies
+
+    def _send(self, address: str, client: int, code: int, fields: Json, body: bytes) -> None:
         if (address, client) not in self._sockets:
             host, _, port = address.rpartition(":")
             self._sockets[address, client] = socket.create_connection((host, int(port)))
         self._opaque += 1
         header = {"code": code, "flag": 0, "opaque": self._opaque, "extFields": fields}
         _write(self._sockets[address, client], header | _CLIENTS[client], body)
-        for reply in self._replies(_PATIENCE_SECONDS):
-            if reply.pop("opaque", None) == self._opaque:
-                return reply
-        return {"code": "no reply"}
 
     def take_notices(self) -> list[Json]:
         """The requests that the broker has sent since the last call."""
@@ -58,6 +80,9 @@ class Connections:
             if frame is None:
                 self._sockets.pop(place).close()
                 yield {"code": "hung up", "opaque": self._opaque}
+            elif frame["flag"] & _IS_REPLY and frame["opaque"] in self._held:
+                opaque = frame.pop("opaque")
+                self._held[opaque] = frame
             elif frame["flag"] & _IS_REPLY:
                 yield frame
             else:

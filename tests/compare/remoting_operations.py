@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from cast import BORN, FILTERS, TAGS, TYPES, Cast, named, queue_count
-from operation import Json, Operation
+from cast import BORN, FILTERS, TYPES, Cast, named, queue_count
+from operation import HELD, LONG_MS, Json, Operation
 
 # In the order of the letters that the second form of a send names them by.
 _SEND_FIELDS = (
@@ -23,7 +23,7 @@ def about(cast: Cast, kind: str, name: str, fields: Json, body: Json = None) -> 
 def _properties(cast: Cast) -> dict[str, str]:
     properties = {"UNIQ_KEY": cast.message_id(), "WAIT": "true", "n": str(cast.randrange(4))}
     if cast.chance(85):
-        properties["TAGS"] = cast.choice(TAGS)
+        properties["TAGS"] = cast.choice(cast.tags)
     if cast.chance(50):
         properties["KEYS"] = cast.one("k1", "k2", "k1 k2", "键")
     return properties
@@ -96,7 +96,9 @@ def recall(cast: Cast) -> Operation:
 
 
 def send_half(cast: Cast) -> Operation:
-    return _send(cast, cast.topic(), {"TRAN_MSG": "true", "PGROUP": _PRODUCERS}, sysFlag=4)
+    """RocketMQ would give up one that was born long ago, in a topic that all sequences share."""
+    marks = {"TRAN_MSG": "true", "PGROUP": _PRODUCERS}
+    return _send(cast, cast.topic(), marks, sysFlag=4, bornTimestamp="$now")
 
 
 def end_transaction(cast: Cast) -> Operation:
@@ -183,6 +185,23 @@ def pop(cast: Cast) -> Operation:
     if is_ordered and cast.chance(40):
         fields["attemptId"] = cast.one("first", "second")
     return Operation("POP_MESSAGE", fields)
+
+
+def long_poll(cast: Cast) -> list[Operation]:
+    """Each has a group of its own, since two polls of one group would race for a message."""
+    name, topic = f"waits{cast.randrange(10**6)}", cast.topic()
+    tags = cast.one("*", "*", "A", "B")
+    if cast.chance(50) or queue_count(topic) > 1:
+        fields: Json = {"topic": "$topic", "queueId": "$queue", "queueOffset": "$next"}
+        fields |= {"consumerGroup": named(name), "maxMsgNums": 1, "sysFlag": 6, "commitOffset": 0}
+        fields |= {"suspendTimeoutMillis": LONG_MS, "subscription": tags, "subVersion": 0}
+        held = Operation("PULL_MESSAGE", fields, about="sent", notes=(HELD,))
+        return [create_group(cast, name), held]
+    fields = {"consumerGroup": named(name), "topic": topic, "queueId": -1, "maxMsgNums": 32}
+    fields |= {"invisibleTime": LONG_MS, "pollTime": 0, "bornTime": "$now", "initMode": 0}
+    fields |= {"expType": "TAG", "exp": tags, "order": "false"}
+    held = Operation("POP_MESSAGE", fields | {"maxMsgNums": 1, "pollTime": LONG_MS}, notes=(HELD,))
+    return [create_group(cast, name), Operation("POP_MESSAGE", fields), held]
 
 
 _RECEIPT = {"consumerGroup": "$group", "topic": "$topic", "queueId": "$queue", "offset": "$offset"}

@@ -1,4 +1,4 @@
-"""What a run found and covered, and the tables of docs/compatibility.md."""
+"""What a run found and covered, and the table of docs/compatibility.md."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from harness.paths import ROOT
 
 from catalog import CODES, visible_settings
-from differences import LEDGER, Difference, Verdict
+from differences import ACCEPTED, Difference, Verdict
 from operation import PAUSE, Sequence
 from profiles import varied_settings
 from proxy import METHODS
@@ -43,10 +43,9 @@ class Report:
             print(f"\n{len(self.kinds[kind])} x {kind} ({place})")
             show_difference(difference)
         print()
-        for status in ("accepted", "open"):
-            for entry in LEDGER.get(status, []):
-                if self._listed[entry["case"]]:
-                    print(f"{self._listed[entry['case']]:7} {status:9}{entry['case']}")
+        for entry in ACCEPTED:
+            if self._listed[entry["case"]]:
+                print(f"{self._listed[entry['case']]:7} accepted: {entry['case']}")
         codes, calls = (len(self._sent.keys() & set(names)) for names in (CODES, METHODS))
         settings = visible_settings()
         print(
@@ -65,25 +64,17 @@ def show_difference(difference: Difference) -> None:
     print(f"    minimq:   {difference.minimq[:_LINE_LENGTH]}")
 
 
-def page_with_tables() -> str:
-    text = _PAGE.read_text()
-    for status, last in (("accepted", "reason"), ("open", "risk")):
-        titles = ["Case", "RocketMQ 5.5.0", "minimq", last.title()]
-        rows = [titles, ["---"] * len(titles)]
-        rows += [
-            [entry[key] for key in ("case", "rocketmq", "minimq", last)] for entry in LEDGER[status]
-        ]
-        table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-        marks = re.compile(
-            rf"(?<=<!-- {status}: written by scripts/compare docs -->\n).*?(?=<!--)", re.DOTALL
-        )
-        text = marks.sub(table.replace("\\", r"\\"), text, count=1)
-    return text
+def page_with_table() -> str:
+    rows = [["Case", "RocketMQ 5.5.0", "minimq", "Reason"], ["---"] * 4]
+    rows += [[entry[key] for key in ("case", "rocketmq", "minimq", "reason")] for entry in ACCEPTED]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    marks = re.compile(r"(?<=<!-- accepted: written by scripts/compare docs -->\n).*?(?=<!--)", re.DOTALL)
+    return marks.sub(table.replace("\\", r"\\"), _PAGE.read_text(), count=1)
 
 
 def is_page_current() -> bool:
-    return _PAGE.read_text() == page_with_tables()
+    return _PAGE.read_text() == page_with_table()
 
 
 def write_page() -> None:
-    _PAGE.write_text(page_with_tables())
+    _PAGE.write_text(page_with_table())

@@ -16,6 +16,7 @@ from harness.rocketmq import Options, RocketMQ
 
 from operation import SHORT_MS, Json, Operation, Sequence
 from profiles import Profile
+from recordings import Recording
 from session import Session, Target
 
 Answers = list[Json]
@@ -24,12 +25,17 @@ Answers = list[Json]
 _PAUSE_SECONDS = SHORT_MS / 1000 + 9
 _SETTLE_SECONDS = 0.1
 _AT_A_TIME = 300
-_START_EVERY_SECONDS = 0.25
+_START_EVERY_SECONDS = 0.5
 # The proxy would answer from what it has looked up in the last 20 s.
 _NO_CACHES = {
     "topicRouteServiceCacheExpiredSeconds": 0,
     "topicConfigCacheMaxNum": 0,
     "subscriptionGroupConfigCacheMaxNum": 0,
+}
+# The same for minimq. RocketMQ does not start with these.
+_ALWAYS_REFRESH = {
+    "topicRouteServiceCacheRefreshSeconds": 0,
+    "subscriptionGroupConfigCacheRefreshSeconds": 0,
 }
 # What sequences change while they are alone.
 _DEFAULTS = {
@@ -52,6 +58,7 @@ class Real:
             grpc=cluster.endpoints.grpc or "",
             pause=lambda: time.sleep(_PAUSE_SECONDS),
             settle=lambda: time.sleep(_SETTLE_SECONDS),
+            hurry_seconds=SHORT_MS / 1000 - 3,
         )
         lines = "\n".join(
             f"{key}={profile.broker.get(key, usual)}" for key, usual in _DEFAULTS.items()
@@ -59,7 +66,7 @@ class Real:
         self._restore = Sequence(0, (Operation("UPDATE_BROKER_CONFIG", {}, lines),), alone=True)
         self._quiet_at = 0.0
 
-    def run(self, sequences: list[Sequence]) -> list[Answers]:
+    def record(self, sequences: list[Sequence]) -> Recording:
         answers = {}
         for index, sequence in enumerate(sequences):
             if sequence.alone:
@@ -96,7 +103,7 @@ def run_on_minimq(binary: Path, profile: Profile, sequences: list[Sequence]) -> 
         with tempfile.TemporaryDirectory() as scratch:
             conf, proxy_file = Path(scratch, "broker.conf"), Path(scratch, "rmq-proxy.json")
             conf.write_text("".join(f"{key}={value}\n" for key, value in profile.broker.items()))
-            proxy_file.write_text(json.dumps(profile.proxy))
+            proxy_file.write_text(json.dumps(profile.proxy | _ALWAYS_REFRESH))
             flags = ["--strict", f"--config={conf}", f"--config={proxy_file}"]
             with minimq.cluster(binary, Path(scratch), 1, {}, flags=flags) as cluster:
                 target = Target(
@@ -107,7 +114,7 @@ def run_on_minimq(binary: Path, profile: Profile, sequences: list[Sequence]) -> 
                     # Deadlines that were set one after the other must not fall on one millisecond.
                     settle=lambda: time.sleep(0.001),
                 )
-                return Session(target, sequence).run()
+                return Session(target, sequence).run()[1]
 
     with ThreadPoolExecutor(3) as pool:
         return list(pool.map(run, sequences))

@@ -7,12 +7,12 @@ import re
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Template
 
 from catalog import CODES, OF_NAME_SERVER
 from memory import Memory
-from operation import LONG_MS, PAUSE, SHORT_MS, Json, Operation, Sequence
+from operation import HELD, LONG_MS, LONG_POLL, PAUSE, SHORT_MS, SKIPPED, Json, Operation, Sequence
 from proxy import ProxyClient
 from remoting import Connections, encode_batch, encode_properties
 from shapes import Shaper, canonical
@@ -33,6 +33,8 @@ class Target:
     pause: Callable[[], None]
     settle: Callable[[], None]
     """Returns once what was acknowledged has reached every index, offset and route."""
+    hurry_seconds: float = math.inf
+    """So long after a SHORT deadline may have been set, all is skipped up to the next pause."""
 
 
 class Session:
@@ -47,17 +49,23 @@ class Session:
         self._since = math.inf
         """When the first SHORT deadline since the last pause may have been set."""
 
-    def run(self) -> list[Json]:
-        """An answer for each operation: `None` for those that had nothing to be about. The list
-        ends early if a busy machine has let a SHORT deadline come near without a pause."""
+    def run(self) -> tuple[Sequence, list[Json]]:
+        """What was run, and an answer for each operation: `None` for those that had nothing to be
+        about. The answers end early if a busy machine has let a SHORT deadline come near."""
+        operations, is_timed = list(self._sequence.operations), not self._sequence.alone
         answers: list[Json] = []
         try:
-            for operation in self._sequence.operations:
+            for index, operation in enumerate(operations):
+                is_late = is_timed and time.monotonic() - self._since > self._target.hurry_seconds
+                if operation.name == SKIPPED or is_late and operation.name != PAUSE:
+                    operations[index] = Operation(SKIPPED)
+                    answers.append(None)
+                    continue
                 answer = self._perform(operation)
-                if not self._sequence.alone and time.monotonic() - self._since > _PHASE_SECONDS:
+                if is_timed and time.monotonic() - self._since > _PHASE_SECONDS:
                     break
                 answers.append(answer)
-            return answers
+            return replace(self._sequence, operations=tuple(operations)), answers
         finally:
             self._connections.close()
             for client in self._grpc_clients.values():
@@ -96,7 +104,13 @@ class Session:
         for notice in self._shaper.shape(self._connections.take_notices()):
             kind = f"{notice.pop('code')} to client {notice.pop('client')}"
             notices.setdefault(kind, {})[canonical(notice)] = notice
-        return {kind: list(distinct.values()) for kind, distinct in notices.items()}
+        told: Json = {kind: list(distinct.values()) for kind, distinct in notices.items()}
+        for number, reply in self._connections.held_replies(self._target.broker).items():
+            # These depend on how much of a batch had arrived when the poll woke.
+            header = reply["extFields"]
+            header |= dict.fromkeys(header.keys() & {"maxOffset", "restNum"}, "<count>")
+            told[f"{LONG_POLL} {number}"] = self._shaper.shape(reply)
+        return told
 
     def _variables(self) -> dict[str, Json]:
         now = int(time.time() * 1000)
@@ -120,6 +134,9 @@ class Session:
             content = (json.dumps(body) if isinstance(body, dict) else body or "").encode()
         address = self._target.namesrv if operation.name in OF_NAME_SERVER else self._target.broker
         code = CODES[operation.name]
+        if HELD in operation.notes:
+            self._connections.hold(address, code, header)
+            return {}
         return self._connections.call(address, operation.client, code, header, content)
 
     def _call_proxy(self, operation: Operation, fields: Json) -> Json:

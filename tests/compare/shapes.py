@@ -26,7 +26,7 @@ _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 _AMOUNTS = re.compile(
     r"position|preparedPosition|physicOffset|physicSize|commitLogOffset|tranStateTableOffset"
     r"|indexLastUpdatePhyoffset|delayTime|.*Tps|tps|avgpt|sum|total(Inflight)?Diff"
-    r"|(wipe|add)TopicCount|total(Topic|Group)Num"
+    r"|(wipe|add)TopicCount|total(Topic|Group)Num|(cq|offset)TableSize"
 )
 _HELD = re.compile(r"(SCHEDULE_TOPIC_XXXX|RMQ_SYS_TRANS_HALF_TOPIC)\.maxOffset")
 # Every other list in a Remoting body is a Java set.

@@ -1,11 +1,11 @@
 //! The gRPC clients. Each is a peer of every broker, until it says goodbye or the last connection
 //! that it called on ends.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 use minimq_broker::{Broker, Brokers, Link, Notice, Peer, Protocol};
-use minimq_model::{Name, Position, StoredMessage, wall_clock};
+use minimq_model::{Millis, Name, Position, StoredMessage, wall_clock};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{Sender, WeakSender};
@@ -84,10 +84,12 @@ pub struct Client {
     /// One for each broker, in their order.
     peers: Vec<Arc<Peer>>,
     pub outbox: Arc<Outbox>,
-    /// From its latest settings. Calls that overtake those are served without.
+    /// From its latest settings. Calls may overtake those.
     pub role: Mutex<Option<Arc<Role>>>,
     /// Ends its long polls when it says goodbye.
     pub leaving: Notify,
+    /// The ids of the lite messages that are renewed for it.
+    pub unanswered_lite: Mutex<HashSet<String>>,
     turns: Mutex<HashMap<Name, u64>>,
     half_messages: Mutex<VecDeque<HalfMessage>>,
 }
@@ -97,6 +99,8 @@ pub struct HalfMessage {
     pub id: String,
     pub broker: Broker,
     pub position: Position,
+    /// By the broker's clock.
+    pub sent_at: Millis,
 }
 
 impl Client {
@@ -117,6 +121,7 @@ impl Client {
             outbox,
             role: Mutex::default(),
             leaving: Notify::new(),
+            unanswered_lite: Mutex::default(),
             turns: Mutex::default(),
             half_messages: Mutex::default(),
         }
@@ -151,8 +156,18 @@ impl Client {
         half_messages.remove(index)
     }
 
-    pub fn leave(&self) {
+    pub fn say_goodbye(&self) {
+        let role = self.role.lock().clone();
+        if let Some(Role::Consumer(consumer)) = role.as_deref() {
+            self.peers()
+                .for_each(|(broker, peer)| broker.unregister(peer.id, None, Some(&consumer.group)));
+        }
+        self.leave();
+    }
+
+    fn leave(&self) {
         *self.role.lock() = None;
+        self.unanswered_lite.lock().clear();
         self.leaving.notify_waiters();
         self.peers().for_each(|(broker, peer)| broker.disconnect(peer.id));
     }

@@ -14,7 +14,7 @@ pub struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub fn find(brokers: &'a Brokers, topic: &'a Name) -> Result<Self> {
-        let hosts = brokers.route(topic);
+        let hosts = brokers.route_at_proxy(topic);
         if !hosts.is_empty() {
             return Ok(Self { topic, hosts });
         }
@@ -23,6 +23,10 @@ impl<'a> Route<'a> {
                 let config = broker.topic(topic).or_else(no_route)?;
                 Ok(Self { topic, hosts: vec![(broker, config)] })
             }
+            _ if !brokers.route(topic).is_empty() => no_route(format!(
+                "topic {topic} was missing when it was last looked up; see \
+                 topicRouteServiceCacheRefreshSeconds"
+            )),
             _ => no_route(format!("no running broker has topic {topic}")),
         }
     }

@@ -26,10 +26,22 @@ struct Cluster {
 
 impl Cluster {
     async fn start(names: &[&str]) -> Self {
+        Self::start_with(names, false).await
+    }
+
+    /// One broker, which has the topic.
+    async fn with_orders(strict: bool) -> Self {
+        let cluster = Self::start_with(&["a"], strict).await;
+        let topic = minimq_model::TopicConfig::new("orders", 1);
+        cluster.brokers[0].edit(|_, edit| Ok(edit.declare_topic(topic)?)).unwrap();
+        cluster
+    }
+
+    async fn start_with(names: &[&str], strict: bool) -> Self {
         let faults = Faults::default();
         let open = |name: &&str| {
             let (name, faults) = ((*name).into(), faults.clone());
-            Broker::open(BrokerOptions { name, faults, ..Default::default() }).unwrap()
+            Broker::open(BrokerOptions { name, faults, strict, ..Default::default() }).unwrap()
         };
         let brokers = Brokers::new(names.iter().map(open).collect(), faults);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -110,6 +122,19 @@ impl Client {
             ..Default::default()
         };
         self.code("SendMessage", SendMessageRequest { messages: vec![message] }).await
+    }
+
+    async fn introduce(&self, client_type: ClientType) {
+        let entry = SubscriptionEntry { topic: resource("orders"), expression: None };
+        let subscription =
+            Subscription { group: resource("billing"), entries: vec![entry], ..Default::default() };
+        let settings = Settings {
+            client_type: Some(client_type.into()),
+            subscription: Some(subscription),
+            ..Default::default()
+        };
+        let command = TelemetryCommand { settings: Some(settings), ..Default::default() };
+        self.call::<TelemetryCommand>("Telemetry", command).await.unwrap();
     }
 
     /// Receives as a push consumer does.
@@ -290,4 +315,85 @@ async fn a_panic_costs_one_call() {
     let status = tonic::Status::from_header_map(response.headers()).unwrap();
     assert!(status.message().contains("ran into a bug"), "{status}");
     assert_eq!(client.code("Heartbeat", ()).await, Some(Code::Ok));
+}
+
+#[tokio::test]
+async fn a_strict_cluster_serves_a_client_only_between_its_settings_and_its_goodbye() {
+    for (strict, stranger) in [(false, Code::Ok), (true, Code::UnrecognizedClientType)] {
+        let client = Cluster::with_orders(strict).await.connect("client").await;
+        assert_eq!(client.code("Heartbeat", ()).await, Some(stranger));
+        client.introduce(ClientType::SimpleConsumer).await;
+        assert_eq!(client.code("Heartbeat", ()).await, Some(Code::Ok));
+        assert_eq!(client.code("NotifyClientTermination", ()).await, Some(Code::Ok));
+        assert_eq!(client.code("Heartbeat", ()).await, Some(stranger));
+    }
+}
+
+#[tokio::test]
+async fn a_zlib_body_is_decompressed_unless_the_cluster_is_strict() {
+    const ZLIB_OF_A: &[u8] = &[0x78, 0x9c, 0x4b, 0x04, 0x00, 0x00, 0x62, 0x00, 0x62];
+    for (strict, encoding) in [(false, Encoding::Identity), (true, Encoding::Gzip)] {
+        let cluster = Cluster::with_orders(strict).await;
+        let mut message = minimq_model::Message::new("orders", ZLIB_OF_A);
+        message.compression = Some(minimq_model::Compression::Zlib);
+        let send = minimq_broker::SendRequest { messages: vec![message], ..Default::default() };
+        cluster.brokers[0].send_directly(send).unwrap();
+        let client = cluster.connect("client").await;
+        client.introduce(ClientType::PushConsumer).await;
+        assert_eq!(client.receive().await[0].body_encoding(), encoding);
+    }
+}
+
+#[tokio::test]
+async fn a_lite_consumer_is_paused_while_it_has_too_many_unacknowledged_messages() {
+    let cluster = Cluster::with_orders(false).await;
+    let limit = [("maxLiteRenewNumPerChannel".into(), "0".into())];
+    cluster.brokers[0].update_settings(&limit).unwrap();
+    let client = cluster.connect("client").await;
+    client.introduce(ClientType::LitePushConsumer).await;
+    let (group, topic) = (resource("billing"), resource("orders"));
+    let sync = SyncLiteSubscriptionRequest {
+        group: group.clone(),
+        topic: topic.clone(),
+        lite_topics: vec!["a".into(), "b".into()],
+        ..Default::default()
+    };
+    assert_eq!(client.code("SyncLiteSubscription", sync).await, Some(Code::Ok));
+    let to = |name: &str| SystemProperties { lite_topic: Some(name.into()), ..plain() };
+    client.send(to("a")).await;
+    let first = client.receive().await.remove(0);
+    client.send(to("b")).await;
+    assert!(client.receive().await.is_empty());
+
+    let receipt_handle = first.receipt_handle().into();
+    let entry = AckMessageEntry {
+        message_id: first.message_id,
+        receipt_handle,
+        lite_topic: first.lite_topic,
+    };
+    client.code("AckMessage", AckMessageRequest { group, topic, entries: vec![entry] }).await;
+    assert_eq!(client.receive().await[0].lite_topic(), "b");
+}
+
+#[tokio::test]
+async fn a_transaction_that_the_proxy_has_forgotten_cannot_be_committed() {
+    let cluster = Cluster::with_orders(false).await;
+    let settings = [("transactionTimeOut", "3600000"), ("transactionDataExpireMillis", "600000")];
+    cluster.brokers[0]
+        .update_settings(&settings.map(|(key, value)| (key.into(), value.into())))
+        .unwrap();
+    let client = cluster.connect("producer").await;
+    let commit = EndTransactionRequest {
+        topic: resource("orders"),
+        transaction_id: "id".into(),
+        resolution: TransactionResolution::Commit.into(),
+        ..Default::default()
+    };
+    for (skip, code) in [(0, Code::Ok), (600_001, Code::InternalServerError)] {
+        client
+            .send(SystemProperties { message_type: MessageType::Transaction.into(), ..plain() })
+            .await;
+        cluster.brokers.advance(skip).unwrap();
+        assert_eq!(client.code("EndTransaction", commit.clone()).await, Some(code));
+    }
 }

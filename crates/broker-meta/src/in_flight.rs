@@ -3,6 +3,7 @@
 //! They are stored in pages of neighbouring offsets, so that a save costs what has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use minimq_model::{Millis, Name};
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// As many as one pop takes at most.
 const PAGE_LEN: u64 = 32;
 
-pub(crate) type Page = BTreeMap<u64, InFlight>;
+pub(crate) type Page = BTreeMap<u64, Deliveries>;
 
 /// A popped message that comes back unless it is acknowledged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,13 +36,53 @@ pub struct InFlight {
     pub retry_offset: Option<u64>,
 }
 
+/// Tells the deliveries of one queue apart. A message can be out more than once: after its
+/// group's offset has moved back, or after an old receipt has asked for more time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DeliveryId {
+    pub offset: u64,
+    pub receipt: Millis,
+    pub retry_offset: Option<u64>,
+}
+
+impl DeliveryId {
+    fn all_of(offsets: RangeInclusive<u64>) -> RangeInclusive<Self> {
+        let (first, last) = offsets.into_inner();
+        Self { offset: first, receipt: Millis::MIN, retry_offset: None }..=Self {
+            offset: last,
+            receipt: Millis::MAX,
+            retry_offset: Some(u64::MAX),
+        }
+    }
+}
+
+impl InFlight {
+    pub fn id(&self, offset: u64) -> DeliveryId {
+        DeliveryId { offset, receipt: self.receipt, retry_offset: self.retry_offset }
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.attempt_id.is_some()
+    }
+}
+
+/// Those of one message, as they are stored.
+#[derive(Serialize, Deserialize)]
+pub struct Deliveries {
+    #[serde(flatten)]
+    first: InFlight,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    further: Vec<InFlight>,
+}
+
 /// In-flight messages, in order of offset and in order of return.
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<u64, InFlight>", into = "BTreeMap<u64, InFlight>")]
+#[serde(from = "Page", into = "Page")]
 pub struct InFlightSet {
-    by_offset: BTreeMap<u64, InFlight>,
-    by_return: BTreeSet<(Millis, u64)>,
-    by_retry_offset: BTreeMap<u64, u64>,
+    by_id: BTreeMap<DeliveryId, InFlight>,
+    by_return: BTreeSet<(Millis, DeliveryId)>,
+    /// The retry offset, the offset and the receipt of each redelivery.
+    retries: BTreeSet<(u64, u64, Millis)>,
     /// The pages that differ from the stored ones. `None` if those are not this set's at all.
     changed: Option<BTreeSet<u64>>,
 }
@@ -54,44 +95,73 @@ pub(crate) struct PageChanges {
 
 impl InFlightSet {
     pub fn is_empty(&self) -> bool {
-        self.by_offset.is_empty()
+        self.by_id.is_empty()
     }
 
     pub fn len(&self) -> usize {
-        self.by_offset.len()
+        self.by_id.len()
     }
 
+    /// The message's latest delivery.
     pub fn get(&self, offset: u64) -> Option<&InFlight> {
-        self.by_offset.get(&offset)
+        self.within(offset..=offset).next_back().map(|(_, entry)| entry)
+    }
+
+    pub fn find(&self, id: DeliveryId) -> Option<&InFlight> {
+        self.by_id.get(&id)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u64, &InFlight)> {
-        self.by_offset.iter().map(|(offset, entry)| (*offset, entry))
+        self.by_id.iter().map(|(id, entry)| (id.offset, entry))
     }
 
-    /// When each message comes back, with its offset: the soonest first.
-    pub fn by_return(&self) -> impl DoubleEndedIterator<Item = (Millis, u64)> {
+    pub fn within(
+        &self,
+        offsets: RangeInclusive<u64>,
+    ) -> impl DoubleEndedIterator<Item = (u64, &InFlight)> {
+        self.by_id.range(DeliveryId::all_of(offsets)).map(|(id, entry)| (id.offset, entry))
+    }
+
+    /// When each delivery comes back: the soonest first.
+    pub fn by_return(&self) -> impl DoubleEndedIterator<Item = (Millis, DeliveryId)> {
         self.by_return.iter().copied()
     }
 
     pub fn offset_of_retry(&self, retry_offset: u64) -> Option<u64> {
-        self.by_retry_offset.get(&retry_offset).copied()
+        let (found, offset, _) = self.retries.range((retry_offset, 0, Millis::MIN)..).next()?;
+        (*found == retry_offset).then_some(*offset)
     }
 
+    /// Replaces only a delivery with the same id.
     pub fn insert(&mut self, offset: u64, entry: InFlight) {
-        self.remove(offset);
-        self.by_retry_offset.extend(entry.retry_offset.map(|retry| (retry, offset)));
-        self.by_return.insert((entry.visible_at, offset));
-        self.by_offset.insert(offset, entry);
+        let id = entry.id(offset);
+        self.take(id);
+        self.retries.extend(id.retry_offset.map(|retry| (retry, offset, id.receipt)));
+        self.by_return.insert((entry.visible_at, id));
+        self.by_id.insert(id, entry);
         self.note_change(offset / PAGE_LEN);
     }
 
-    pub fn remove(&mut self, offset: u64) -> Option<InFlight> {
-        let entry = self.by_offset.remove(&offset)?;
-        self.by_return.remove(&(entry.visible_at, offset));
-        entry.retry_offset.map(|retry| self.by_retry_offset.remove(&retry));
-        self.note_change(offset / PAGE_LEN);
+    pub fn take(&mut self, id: DeliveryId) -> Option<InFlight> {
+        let entry = self.by_id.remove(&id)?;
+        self.by_return.remove(&(entry.visible_at, id));
+        id.retry_offset.map(|retry| self.retries.remove(&(retry, id.offset, id.receipt)));
+        self.note_change(id.offset / PAGE_LEN);
         Some(entry)
+    }
+
+    /// Every delivery of the message.
+    pub fn remove(&mut self, offset: u64) {
+        while let Some(id) = self.get(offset).map(|entry| entry.id(offset)) {
+            self.take(id);
+        }
+    }
+
+    pub fn retain(&mut self, stays: impl Fn(u64, &InFlight) -> bool) {
+        let going = self.by_id.iter().filter(|(id, entry)| !stays(id.offset, entry));
+        for id in Vec::from_iter(going.map(|(id, _)| *id)) {
+            self.take(id);
+        }
     }
 
     fn note_change(&mut self, page: u64) {
@@ -100,14 +170,22 @@ impl InFlightSet {
         }
     }
 
+    fn page(&self, offsets: RangeInclusive<u64>) -> Page {
+        let mut page = Page::new();
+        for (offset, entry) in self.within(offsets) {
+            page.entry(offset)
+                .and_modify(|deliveries| deliveries.further.push(entry.clone()))
+                .or_insert_with(|| Deliveries { first: entry.clone(), further: Vec::new() });
+        }
+        page
+    }
+
     pub(crate) fn take_changes(&mut self) -> PageChanges {
         let changed = self.changed.replace(BTreeSet::new());
         let is_whole = changed.is_none();
-        let all = || self.by_offset.keys().map(|offset| offset / PAGE_LEN).collect();
+        let all = || self.by_id.keys().map(|id| id.offset / PAGE_LEN).collect();
         let page = |number: u64| {
-            let entries =
-                self.by_offset.range(number * PAGE_LEN..=number * PAGE_LEN + (PAGE_LEN - 1));
-            (number, entries.map(|(offset, entry)| (*offset, entry.clone())).collect())
+            (number, self.page(number * PAGE_LEN..=number * PAGE_LEN + (PAGE_LEN - 1)))
         };
         PageChanges { is_whole, pages: changed.unwrap_or_else(all).into_iter().map(page).collect() }
     }
@@ -119,7 +197,9 @@ impl InFlightSet {
 
     pub(crate) fn restore(&mut self, page: Page) {
         let changed = self.changed.take();
-        page.into_iter().for_each(|(offset, entry)| self.insert(offset, entry));
+        for (offset, Deliveries { first, further }) in page {
+            further.into_iter().chain([first]).for_each(|entry| self.insert(offset, entry));
+        }
         self.changed = changed;
     }
 }
@@ -127,26 +207,34 @@ impl InFlightSet {
 /// A copy may end up in another place, so it knows nothing of what is stored.
 impl Clone for InFlightSet {
     fn clone(&self) -> Self {
-        self.by_offset.clone().into()
+        self.iter().map(|(offset, entry)| (offset, entry.clone())).collect()
     }
 }
 
 impl PartialEq for InFlightSet {
     fn eq(&self, other: &Self) -> bool {
-        self.by_offset == other.by_offset
+        self.by_id == other.by_id
     }
 }
 
-impl From<BTreeMap<u64, InFlight>> for InFlightSet {
-    fn from(by_offset: BTreeMap<u64, InFlight>) -> Self {
+impl FromIterator<(u64, InFlight)> for InFlightSet {
+    fn from_iter<I: IntoIterator<Item = (u64, InFlight)>>(entries: I) -> Self {
         let mut set = Self::default();
-        set.restore(by_offset);
+        entries.into_iter().for_each(|(offset, entry)| set.insert(offset, entry));
         set
     }
 }
 
-impl From<InFlightSet> for BTreeMap<u64, InFlight> {
+impl From<Page> for InFlightSet {
+    fn from(page: Page) -> Self {
+        let mut set = Self::default();
+        set.restore(page);
+        set
+    }
+}
+
+impl From<InFlightSet> for Page {
     fn from(set: InFlightSet) -> Self {
-        set.by_offset
+        set.page(0..=u64::MAX)
     }
 }

@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use db::{DbError, MetaDb};
 pub use edit::{Change, Edit};
 pub use groups::SubscriptionGroupManager;
-pub use in_flight::{InFlight, InFlightSet};
+pub use in_flight::{DeliveryId, InFlight, InFlightSet};
 pub use intent::{Intent, Task};
 pub use offsets::{ConsumerOffsets, OrderedBatch, Progress, Unsaved};
 pub use topics::TopicConfigManager;

@@ -34,7 +34,7 @@ pub struct Unsaved(Vec<(Place, Option<Progress>, PageChanges)>);
 pub struct Progress {
     /// Where consumption goes on: what a pulling group committed, or the next message to pop.
     pub offset: u64,
-    /// Messages below `offset` that were popped and not acknowledged.
+    /// Messages that were popped and not acknowledged.
     #[serde(default, skip_serializing_if = "InFlightSet::is_empty")]
     pub in_flight: InFlightSet,
     /// Runs of messages that a consumer is known to have finished, as of the last save. The offset
@@ -46,6 +46,12 @@ pub struct Progress {
     pub retries_taken: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ordered: Option<OrderedBatch>,
+    /// The last ordered pop that was acknowledged whole, with how often each offset was delivered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub last_batch: Vec<(u64, u32)>,
+    /// The offset was deleted, and only the popped messages are left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unplaced: bool,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -68,20 +74,36 @@ impl Progress {
 
     /// The offset that clients are told. It passes popped messages at once, unless they are ordered.
     pub fn resume_offset(&self) -> u64 {
-        self.ordered.as_ref().map_or(self.offset, |batch| batch.from)
+        // Format 1 has no `ordered`.
+        let first = || self.in_flight.iter().next().filter(|(_, entry)| entry.is_ordered());
+        self.ordered
+            .as_ref()
+            .map_or_else(|| first().map_or(self.offset, |(at, _)| at), |batch| batch.from)
     }
 
-    /// The same at another offset. What was popped below that still comes back, unless it is ordered.
-    pub fn moved_to(&self, offset: u64) -> Self {
-        let below = self.in_flight.iter().take_while(|(popped, _)| *popped < offset);
-        let unordered = below.filter(|(_, entry)| entry.attempt_id.is_none());
-        let in_flight: Page = unordered.map(|(popped, entry)| (popped, entry.clone())).collect();
-        Self { in_flight: in_flight.into(), retries_taken: self.retries_taken, ..Self::at(offset) }
+    /// The same, unless it was deleted.
+    pub fn placed_offset(&self) -> Option<u64> {
+        (!self.is_unplaced).then(|| self.resume_offset())
+    }
+
+    /// What was popped still comes back, and an ordered batch still blocks its queue.
+    pub fn move_to(&mut self, offset: u64) {
+        (self.offset, self.is_unplaced) = (offset, false);
+        self.ordered.iter_mut().for_each(|batch| batch.from = offset);
+    }
+
+    pub fn has_ordered_batch(&self) -> bool {
+        self.ordered.is_some() || self.resume_offset() != self.offset
+    }
+
+    pub fn forget_order(&mut self) {
+        self.in_flight.retain(|_, entry| !entry.is_ordered());
+        (self.ordered, self.last_batch) = (None, Vec::new());
     }
 
     /// The group is done with every message below this.
     pub fn committed(&self) -> u64 {
-        self.in_flight.iter().next().map_or(self.offset, |(offset, _)| offset)
+        self.in_flight.iter().next().map_or(self.offset, |(offset, _)| offset.min(self.offset))
     }
 }
 

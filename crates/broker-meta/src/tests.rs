@@ -165,7 +165,7 @@ fn saving_popped_messages_costs_what_has_changed() {
     (0..3000).for_each(|offset| popped(&mut it).insert(offset, entry.clone()));
     let mut it = it.restart();
 
-    (64..96).chain([7]).for_each(|offset| drop(popped(&mut it).remove(offset)));
+    (64..96).chain([7]).for_each(|offset| popped(&mut it).remove(offset));
     let failed = it.metadata.offsets.take_changes();
     let keys: Vec<_> =
         failed.batch().into_iter().map(|(key, value)| (key, value.is_some())).collect();
@@ -175,7 +175,7 @@ fn saving_popped_messages_costs_what_has_changed() {
     let mut it = it.restart();
     assert_eq!(popped(&mut it).len(), 3000 - 33);
 
-    *popped(&mut it) = BTreeMap::from([(5000, entry)]).into();
+    *popped(&mut it) = InFlightSet::from_iter([(5000, entry)]);
     assert_eq!(popped(&mut it.restart()).len(), 1);
 }
 

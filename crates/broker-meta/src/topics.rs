@@ -68,6 +68,7 @@ impl TopicConfigManager {
         self.system.contains_key(topic)
             || topic.starts_with(names::SYSTEM_TOPIC_PREFIX)
             || [names::DEFAULT_TOPIC, names::TRACE_TOPIC, names::CHECKPOINT_TOPIC].contains(&topic)
+            || topic == names::ABANDONED_TRANSACTIONS_TOPIC
     }
 
     /// Sets up the topics that a RocketMQ broker of this name starts with.
@@ -94,7 +95,6 @@ impl TopicConfigManager {
             TopicConfig::new(names::TIMER_TOPIC, 1),
             TopicConfig::new(names::BENCHMARK_TOPIC, 1024),
             TopicConfig::new(names::SCHEDULE_TOPIC, 18),
-            TopicConfig::new(names::ABANDONED_TRANSACTIONS_TOPIC, 1),
         ];
         topics.extend(names::INTERNAL_TOPICS.map(|name| TopicConfig::new(name, 1)));
         if settings.auto_create_topics {
@@ -104,6 +104,12 @@ impl TopicConfigManager {
             topics.push(TopicConfig::new(settings.trace_topic_name.clone(), 1));
         }
         self.system = topics.into_iter().map(|topic| (topic.topic_name.clone(), topic)).collect();
+    }
+
+    /// Adds the system topic that RocketMQ makes when it first gives a transaction up.
+    pub fn define_abandoned_topic(&mut self) {
+        let topic = TopicConfig::new(names::ABANDONED_TRANSACTIONS_TOPIC, 1);
+        self.system.insert(topic.topic_name.clone(), topic);
     }
 
     /// The topic that a first send creates, if its `template` may be inherited from.

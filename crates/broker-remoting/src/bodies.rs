@@ -75,7 +75,9 @@ pub fn filter(kind: Option<&str>, expression: Option<&str>) -> Result<Filter> {
         "SQL92" => Ok(Filter::sql(expression)?),
         other => Err(Failure::new(
             reply::SUBSCRIPTION_PARSE_FAILED,
-            format!("the filter type must be TAG or SQL92, not {other:?}"),
+            format!(
+                "parse the consumer's subscription failed: the filter type must be TAG or SQL92, not {other:?}"
+            ),
         )),
     }
 }

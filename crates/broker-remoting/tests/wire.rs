@@ -250,3 +250,61 @@ async fn an_incomplete_header_is_served_unless_the_broker_is_strict() {
         assert_eq!(client.reply().await.code, code);
     }
 }
+
+#[tokio::test]
+async fn a_dead_letter_needs_the_name_of_its_topic_if_the_broker_is_strict() {
+    for (strict, code) in [(false, 0), (true, 1)] {
+        let brokers = cluster(strict);
+        let mut client = Client::connect(&brokers).await;
+        client.ok(send()).await;
+        let position = brokers[0].slots("t", 0, 0, 1)[0].position;
+        let send_back =
+            Command::new(CONSUMER_SEND_MSG_BACK).field("group", "g").field("offset", position);
+        client.ok(send_back.clone().field("delayLevel", 1)).await;
+        assert_eq!(client.call(send_back.field("delayLevel", -1)).await.code, code);
+    }
+}
+
+#[tokio::test]
+async fn an_empty_filter_type_is_taken_for_tags_unless_the_broker_is_strict() {
+    for (strict, code) in [(false, 210), (true, 23)] {
+        let mut client = Client::connect(&cluster(strict)).await;
+        client.ok(send()).await;
+        let pop = Command::new(POP_MESSAGE)
+            .field("consumerGroup", "g")
+            .field("topic", "t")
+            .field("queueId", 0)
+            .field("maxMsgNums", 1)
+            .field("invisibleTime", 1)
+            .field("expType", "")
+            .field("exp", "A");
+        assert_eq!(client.call(pop).await.code, code);
+    }
+}
+
+#[tokio::test]
+async fn a_strict_broker_creates_a_group_again_as_it_deletes_it() {
+    for strict in [false, true] {
+        let brokers = cluster(strict);
+        let delete = Command::new(DELETE_SUBSCRIPTIONGROUP).field("groupName", "g");
+        Client::connect(&brokers).await.ok(delete).await;
+        assert_eq!(brokers[0].find_group("g").is_some(), strict);
+    }
+}
+
+#[tokio::test]
+async fn a_statistic_has_its_old_name_too_unless_the_broker_is_strict() {
+    for strict in [false, true] {
+        let mut client = Client::connect(&cluster(strict)).await;
+        let reply = client.ok(Command::new(GET_BROKER_RUNTIME_INFO)).await;
+        assert_eq!(String::from_utf8_lossy(&reply.body).contains("getTransferedTps"), !strict);
+    }
+}
+
+#[tokio::test]
+async fn a_heartbeat_with_an_object_for_its_producers_fails_after_its_consumer_has_joined() {
+    let brokers = cluster(false);
+    let mut client = Client::connect(&brokers).await;
+    assert_eq!(client.call(heartbeat(json!({"producerDataSet": {}}))).await.code, 1);
+    assert_eq!(brokers[0].member_ids("g").len(), 1);
+}

@@ -34,6 +34,18 @@ pub enum Leniency {
     ShortPushPolls,
     ExactTimers,
     FirstVerdictCounts,
+    AbandonedTopic,
+    RoomForProperties,
+    SeparateRetries,
+    PlainBodies,
+    OldStatistic,
+    LateVerdicts,
+    CleanDeletion,
+    ResetBeatsCommit,
+    FreshProxy,
+    EarlyRelease,
+    CallsWithoutSettings,
+    UnpausedLite,
 }
 
 impl Leniency {
@@ -61,6 +73,18 @@ impl Leniency {
             Self::BatchReceipts => "batch_receipts",
             Self::ExactTimers => "exact_timers",
             Self::FirstVerdictCounts => "first_verdict_counts",
+            Self::AbandonedTopic => "abandoned_topic",
+            Self::RoomForProperties => "room_for_properties",
+            Self::SeparateRetries => "separate_retries",
+            Self::PlainBodies => "plain_bodies",
+            Self::OldStatistic => "old_statistic",
+            Self::LateVerdicts => "late_verdicts",
+            Self::CleanDeletion => "clean_deletion",
+            Self::ResetBeatsCommit => "reset_beats_commit",
+            Self::FreshProxy => "fresh_proxy",
+            Self::EarlyRelease => "early_release",
+            Self::CallsWithoutSettings => "calls_without_settings",
+            Self::UnpausedLite => "unpaused_lite",
         }
     }
 
@@ -101,6 +125,40 @@ impl Leniency {
             }
             Self::FirstVerdictCounts => {
                 text!("a commit that follows a commit or a rollback does not deliver the message")
+            }
+            Self::AbandonedTopic => {
+                text!("TRANS_CHECK_MAX_TIME_TOPIC exists before a transaction has been given up")
+            }
+            Self::RoomForProperties => text!(
+                "a message whose properties nearly fill 32 KiB is stored and retried without some of the broker's own"
+            ),
+            Self::SeparateRetries => {
+                text!("groups and topics whose names join alike keep their redeliveries apart")
+            }
+            Self::PlainBodies => text!("a gRPC consumer gets a body decompressed that is not gzip"),
+            Self::OldStatistic => {
+                text!("a broker also reports getTransferredTps under its name of version 4")
+            }
+            Self::CleanDeletion => text!(
+                "a deleted topic or group leaves no timers, half messages or popped messages behind, and stays deleted"
+            ),
+            Self::ResetBeatsCommit => {
+                text!("the commit in the pull that learns of a reset does not undo it")
+            }
+            Self::FreshProxy => text!(
+                "gRPC clients see a change of a topic or group at once, not some twenty seconds later"
+            ),
+            Self::EarlyRelease => text!(
+                "the messages of a gRPC push consumer that has died come back after a second, not two minutes"
+            ),
+            Self::CallsWithoutSettings => {
+                text!("a gRPC call is served before its client's settings, or after its goodbye")
+            }
+            Self::UnpausedLite => {
+                text!("a lite consumer is not paused at a hundred unacknowledged messages")
+            }
+            Self::LateVerdicts => {
+                text!("a gRPC producer may end a transaction that the proxy would have forgotten")
             }
             Self::StartOfEmptyQueue => {
                 text!(
@@ -176,7 +234,27 @@ impl Leniency {
             Self::BatchReceipts => {
                 Some(text!("a client that takes one receipt for a whole batch").into())
             }
+            Self::AbandonedTopic => {
+                Some(text!("a consumer that can start without that topic").into())
+            }
+            Self::RoomForProperties => Some(text!("smaller properties in {subject}")),
+            Self::SeparateRetries => {
+                Some(text!("another name for group {subject}, or enableRetryTopicV2=true"))
+            }
+            Self::PlainBodies => Some(text!(
+                "producers of {subject} that do not compress, or an SDK that reads what is wrongly labelled gzip"
+            )),
+            Self::OldStatistic => Some(text!("admin tools of version 5").into()),
+            Self::LateVerdicts => {
+                Some(text!("a larger transactionDataExpireMillis in rmq-proxy.json").into())
+            }
             Self::StartOfEmptyQueue
+            | Self::CleanDeletion
+            | Self::ResetBeatsCommit
+            | Self::FreshProxy
+            | Self::EarlyRelease
+            | Self::CallsWithoutSettings
+            | Self::UnpausedLite
             | Self::ExactTimers
             | Self::FirstVerdictCounts
             | Self::EarlyRebalance

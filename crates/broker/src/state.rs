@@ -20,6 +20,7 @@ use crate::rules::lite::Subscribers;
 use crate::rules::offsets::Cursor;
 use crate::rules::ordering::{Lock, TopicQueue};
 use crate::rules::presence::CutOff;
+use crate::rules::proxy_cache::ProxyCache;
 use crate::rules::transaction::OpenTransaction;
 use crate::{BrokerOptions, Error, History, Notice, Peer, PeerId, Result, Stats};
 
@@ -78,6 +79,9 @@ pub(crate) struct Live {
     pub purged_before: Position,
     /// Topics that somebody deleted, and that no leniency may therefore bring back.
     pub deleted_topics: BTreeSet<Name>,
+    /// For a half message that has outlasted its topic: where its copy is, and its serial number.
+    pub moved_halves: BTreeMap<Position, (Position, u64)>,
+    pub proxy_cache: ProxyCache,
     /// Settings that were changed, and take effect at the next start.
     pub next_settings: BTreeMap<String, String>,
     /// Each group that was kept from a message for the attempts of another, with the topic.

@@ -23,6 +23,11 @@ pub enum UnreadableBody {
 }
 
 impl Message {
+    /// Whether the body is compressed in a way other than gzip, which is all that gRPC has.
+    pub fn has_foreign_compression(&self) -> bool {
+        self.compression.is_some() && !self.body.starts_with(&GZIP_MAGIC)
+    }
+
     /// The body as the application wrote it.
     pub fn plain_body(&self) -> Result<Bytes, UnreadableBody> {
         let body = &self.body[..];

@@ -201,6 +201,8 @@ settings! {
     "maxDelayTimeMills" => grpc_max_delay: Millis = 24 * HOUR;
     /// gRPC: how long a half message may put its first check off, in seconds. 0 means any time.
     "maxTransactionRecoverySecond" => grpc_max_check_immunity_seconds: u32 = 3600;
+    /// gRPC: how long a transaction that has not been checked can be ended, in milliseconds. Unset: 30 s under `--strict`, and otherwise any time.
+    "transactionDataExpireMillis" => grpc_transaction_life: Option<u32> = None;
     /// gRPC: whether a message must be of its topic's type.
     "enableTopicMessageTypeCheck" => grpc_checks_types: bool = true;
     /// gRPC: the shortest invisible time of a receive, in milliseconds.
@@ -213,6 +215,12 @@ settings! {
     "grpcClientConsumerMaxLongPollingTimeoutMillis" => grpc_max_wait: Millis = 20_000;
     /// gRPC: how many messages push consumers are told to receive at a time.
     "grpcClientConsumerLongPollingBatchSize" => grpc_receive_batch: u16 = 32;
+    /// gRPC: under `--strict`, for how many seconds a topic's route is not looked up again.
+    "topicRouteServiceCacheRefreshSeconds" => grpc_route_cache_seconds: u32 = 20;
+    /// gRPC: under `--strict`, the same for a group's config.
+    "subscriptionGroupConfigCacheRefreshSeconds" => grpc_group_cache_seconds: u32 = 20;
+    /// gRPC: a lite consumer with more unacknowledged messages is paused. Unset: 100 under `--strict`, and otherwise never.
+    "maxLiteRenewNumPerChannel" => grpc_max_unacked_lite: Option<u32> = None;
     /// gRPC: how often producers are told to try a send.
     "grpcClientProducerMaxAttempts" => grpc_send_attempts: u16 = 3;
     /// gRPC: their first pause between two tries, in milliseconds.

@@ -8,6 +8,8 @@ use minimq_model::{Name, Settings};
 use crate::clients::Client;
 use crate::convert::incoming::Limits;
 use crate::role::Role;
+use crate::schema::Code;
+use crate::status::{Result, refuse};
 use crate::transport::Caller;
 
 pub struct Call {
@@ -22,6 +24,15 @@ impl Call {
 
     pub(super) fn is_lite_consumer(&self) -> bool {
         self.client.role.lock().as_deref().is_some_and(Role::is_lite)
+    }
+
+    /// Refuses a client whose settings have not come, or that has said goodbye.
+    pub(super) fn need_settings(&self, refusal: Code) -> Result<()> {
+        let has_settings = self.client.role.lock().is_some();
+        match has_settings || self.lenient(Leniency::CallsWithoutSettings, &self.client.id) {
+            true => Ok(()),
+            false => refuse(refusal, "cannot find client settings for this client"),
+        }
     }
 
     /// Whether the cluster allows a leniency. If so, the use is recorded.

@@ -22,6 +22,7 @@ use crate::schema::{
 use crate::status::{Refusal, Result, refuse};
 
 const MAX_BATCH: i32 = 32;
+const MAX_UNANSWERED_LITE: u32 = 100;
 /// To close a push consumer, the Java, Go and Node SDKs wait until its polls have ended.
 const SHORT_PUSH_WAIT: Duration = Duration::from_secs(1);
 /// An empty answer has to reach the client before its deadline does.
@@ -33,6 +34,7 @@ pub async fn receive(
     call: Call,
     request: ReceiveMessageRequest,
 ) -> Result<impl Iterator<Item = Message>> {
+    call.need_settings(Code::InternalServerError)?;
     let wait = wait(&call, &request)?;
     let queue = request.message_queue.unwrap_or_default();
     let (topic, group) = (names::topic(&queue.topic)?, names::group(&request.group)?);
@@ -53,9 +55,10 @@ pub async fn receive(
     let broker = reader(&call, &topic, &queue.broker.unwrap_or_default().name)?;
     let is_cut_short = request.auto_renew && broker.lenient(Leniency::ShortPushPolls, &group);
 
-    let config = call.brokers().group_config(&group);
+    let config = call.brokers().group_at_proxy(&group);
     // After a restart, a receive overtakes the client's settings.
     let is_lite = call.is_lite_consumer() || config.lite_parent().is_some();
+    check_unanswered_lite(&call, &group)?;
     // RocketMQ leaves the filter of a lite consumer to its proxy, which knows only tags.
     let filter =
         filter.map(|filter| if is_lite && filter.is_sql() { Filter::default() } else { filter });
@@ -87,6 +90,16 @@ pub async fn receive(
         return refuse(Code::MessageNotFound, cause);
     }
 
+    if is_lite && hidden_for.is_none() {
+        let ids = popped.messages.iter().filter_map(|stored| stored.message.id());
+        call.client.unanswered_lite.lock().extend(ids.map(String::from));
+    }
+    let foreign = popped.messages.iter().find(|stored| stored.message.has_foreign_compression());
+    let decompresses = match foreign {
+        Some(stored) => broker.lenient(Leniency::PlainBodies, &stored.message.topic),
+        None => !broker.is_strict(),
+    };
+
     let expires_at = hidden_for.map(|span| on_clock_of(&broker, popped.popped_at + span));
     let bodies = popped.messages.iter().map(|stored| stored.message.body.len());
     let charge = call.caller.account.charge(bodies.sum());
@@ -97,9 +110,24 @@ pub async fn receive(
         stored.queue_offset = receipt.offset;
         delivery.relocate(&mut stored, popped_at);
         let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
-        outgoing::message(stored, Some(handle), call.caller.local)
+        outgoing::message(stored, Some(handle), call.caller.local, decompresses)
     });
     Ok(messages)
+}
+
+fn check_unanswered_lite(call: &Call, group: &Name) -> Result<()> {
+    let count = call.client.unanswered_lite.lock().len();
+    let limit = call.setting(|proxy| proxy.grpc_max_unacked_lite);
+    if count <= limit.unwrap_or(MAX_UNANSWERED_LITE) as usize
+        || limit.is_none() && call.lenient(Leniency::UnpausedLite, group)
+    {
+        return Ok(());
+    }
+    let cause = format!(
+        "The client [{}] has too many unacked messages: {count}; see maxLiteRenewNumPerChannel",
+        call.client.id
+    );
+    refuse(Code::Forbidden, cause)
 }
 
 async fn pop(call: &Call, broker: &Broker, request: PopRequest) -> Result<Popped> {
@@ -157,16 +185,11 @@ pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageRes
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let mut entries = Vec::new();
     for entry in request.entries {
+        call.client.unanswered_lite.lock().remove(&entry.message_id);
         let outcome = async {
             let (broker, receipt) = Handle::redeem(&entry.receipt_handle, call.brokers())?;
-            explain_if_stale(
-                broker
-                    .ack(&group, &queue(&topic, &entry.lite_topic), receipt)
-                    .await
-                    .map_err(unmapped)?,
-                &group,
-                &topic,
-            );
+            let acked = broker.ack(&group, &queue(&topic, &entry.lite_topic), receipt).await;
+            explain_if_stale(acked.map_err(failed("ack failed"))?, &group, &topic);
             Ok(())
         };
         let status = match outcome.await {
@@ -206,14 +229,15 @@ pub async fn change_invisibility(
 ) -> Result<ChangeInvisibleDurationResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let span = invisible_time(&call, request.invisible_duration, 0)?;
+    call.client.unanswered_lite.lock().remove(&request.message_id);
     let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
-    let expires_at = Some(on_clock_of(broker, wall_clock() + span));
     let queue = queue(&topic, &request.lite_topic);
+    // For an ordered message that its group is past, RocketMQ gives a handle that has expired.
+    let is_passed = receipt.is_ordered
+        && broker.shown_offset(&group, &queue, receipt.queue_id) > Some(receipt.offset);
+    let expires_at = Some(on_clock_of(broker, wall_clock() + if is_passed { 0 } else { span }));
     let changed = broker.change_invisible_time(&group, &queue, receipt, span, request.suspend);
-    let (receipt, status) = changed.await.map_err(|error| match unmapped(error) {
-        Refusal::Status(status) => Refusal::Status(status.saying("changeInvisibleDuration failed")),
-        other => other,
-    })?;
+    let (receipt, status) = changed.await.map_err(failed("changeInvisibleDuration failed"))?;
     explain_if_stale(status, &group, &topic);
     let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
     Ok(ChangeInvisibleDurationResponse {
@@ -227,7 +251,12 @@ pub async fn give_up(
     request: ForwardMessageToDeadLetterQueueRequest,
 ) -> Result<StatusResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
-    let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
+    call.client.unanswered_lite.lock().remove(&request.message_id);
+    let (broker, mut receipt, late_by) = Handle::open(&request.receipt_handle, call.brokers())?;
+    // An expired handle still makes a dead letter, but acknowledges nothing.
+    if late_by.is_some() {
+        receipt.issued_at = 0;
+    }
     let status = broker.give_up(&group, &queue(&topic, &request.lite_topic), receipt).await?;
     explain_if_stale(status, &group, &topic);
     Ok(StatusResponse::ok())
@@ -242,10 +271,16 @@ fn queue(topic: &Name, lite_topic: &Option<String>) -> Name {
 }
 
 /// For an answer to a message, the proxy has no code that says that the topic is gone.
-fn unmapped(error: Error) -> Refusal {
-    match error {
-        Error::TopicNotFound { .. } => Refusal::new(Code::InternalServerError, error.remark()),
-        other => other.into(),
+fn failed(phrase: &str) -> impl FnOnce(Error) -> Refusal {
+    move |error| {
+        let refusal = match error {
+            Error::TopicNotFound { .. } => Refusal::new(Code::InternalServerError, error.remark()),
+            other => other.into(),
+        };
+        match refusal {
+            Refusal::Status(status) => Refusal::Status(status.saying(phrase)),
+            other => other,
+        }
     }
 }
 
@@ -253,8 +288,8 @@ fn unmapped(error: Error) -> Refusal {
 fn explain_if_stale(status: ReceiptStatus, group: &str, topic: &str) {
     if status == ReceiptStatus::Expired {
         warn!(
-            "group {group} answered a message of {topic} with an old receipt handle, which has no \
-             effect; each delivery and each change of invisible time gives a new one"
+            "group {group} answered a message of {topic} with an old receipt handle, which does \
+             not settle it; each delivery and each change of invisible time gives a new one"
         );
     }
 }

@@ -4,11 +4,12 @@ use minimq_broker::{
     Broker, Brokers, Durability, EndTransaction, Error, Leniency, SendRequest,
     queue_of_message_group,
 };
-use minimq_model::{Message, MessageType, Name, properties as key};
+use minimq_model::{Message, MessageType, Name, Position, properties as key, wall_clock};
 use tracing::warn;
 
 use super::call::Call;
 use crate::clients::HalfMessage;
+use crate::convert::handle::on_clock_of;
 use crate::convert::incoming;
 use crate::names;
 use crate::routing::Route;
@@ -18,6 +19,8 @@ use crate::schema::{
     TransactionSource,
 };
 use crate::status::{Refusal, Result, refuse};
+
+const TRANSACTION_LIFE: u32 = 30_000;
 
 pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessageResponse> {
     let (topic, messages) = checked_messages(&call, request)?;
@@ -30,6 +33,14 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
         }
         other => other,
     })?;
+    // The broker goes by the topic's type as it is now, and the proxy by the one that it knows.
+    if let Some(first) = messages.first().filter(|_| checks_types && !call.offers_leniencies()) {
+        let (accepted, sent) =
+            (route.message_type().unwrap_or(MessageType::Normal), first.message_type());
+        if ![sent, MessageType::Mixed].contains(&accepted) {
+            return Err(Error::WrongMessageType { topic: topic.clone(), accepted, sent }.into());
+        }
+    }
     let single = messages.first().filter(|_| messages.len() == 1);
     if let [first, _, ..] = &messages[..] {
         // The broker's refusal of the first one's type comes before this.
@@ -75,7 +86,8 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
     for (id, placed) in ids.into_iter().zip(sent.placements) {
         if is_half {
             let (id, broker) = (id.clone(), broker.clone());
-            call.client.remember(HalfMessage { id, broker, position: placed.position });
+            let sent_at = on_clock_of(&broker, wall_clock());
+            call.client.remember(HalfMessage { id, broker, position: placed.position, sent_at });
         }
         entries.push(SendResultEntry {
             status: status.clone(),
@@ -144,22 +156,31 @@ pub async fn end_transaction(call: Call, request: EndTransactionRequest) -> Resu
     let from_check = request.source() == TransactionSource::ServerCheck;
     // The sender's own verdict succeeds once, even if a check or a reset has been quicker.
     let remembered = if from_check { None } else { call.client.take_half_message(id) };
-    let half = match remembered.or_else(|| find_half_message(call.brokers(), &topic, id)) {
-        Some(half) => half,
-        // The sender's verdict has overtaken the answer to a check.
-        None if from_check => return Ok(StatusResponse::ok()),
-        None => {
-            let cause = format!(
-                "cannot found transaction data: topic {topic} has no open transaction {id:?}"
-            );
+    let remembered = match remembered {
+        Some(half) if is_forgotten(&call, &half, &topic) => {
+            call.client.remember(half);
+            let cause =
+                "cannot found transaction data: it is older than transactionDataExpireMillis";
             return refuse(Code::InternalServerError, cause);
         }
+        half => half.map(|half| (half.broker, half.position)),
     };
+    let (broker, position) =
+        match remembered.or_else(|| find_half_message(call.brokers(), &topic, id)) {
+            Some(half) => half,
+            // The sender's verdict has overtaken the answer to a check.
+            None if from_check => return Ok(StatusResponse::ok()),
+            None => {
+                let cause = format!(
+                    "cannot found transaction data: topic {topic} has no open transaction {id:?}"
+                );
+                return refuse(Code::InternalServerError, cause);
+            }
+        };
 
-    let position = half.position;
     let end =
         EndTransaction { position, commit, from_check, producer_group: None, queue_offset: None };
-    match half.broker.end_transaction(end).await {
+    match broker.end_transaction(end).await {
         // RocketMQ's proxy does not wait for the broker's answer, so the producer sees success.
         Err(Error::IllegalOperation(cause)) => warn!("transaction {id:?} stays open: {cause}"),
         outcome => outcome?,
@@ -167,9 +188,15 @@ pub async fn end_transaction(call: Call, request: EndTransactionRequest) -> Resu
     Ok(StatusResponse::ok())
 }
 
-fn find_half_message(brokers: &Brokers, topic: &str, id: &str) -> Option<HalfMessage> {
-    brokers.iter().find_map(|broker: &Broker| {
-        let position = broker.open_transaction(topic, id)?;
-        Some(HalfMessage { id: id.into(), broker: broker.clone(), position })
-    })
+/// RocketMQ's proxy knows where a half message is for a while after its send, and after each check.
+fn is_forgotten(call: &Call, half: &HalfMessage, topic: &Name) -> bool {
+    let life = call.setting(|proxy| proxy.grpc_transaction_life);
+    let age = on_clock_of(&half.broker, wall_clock()) - half.sent_at;
+    age > life.unwrap_or(TRANSACTION_LIFE).into()
+        && half.broker.is_unchecked(half.position)
+        && (life.is_some() || !call.lenient(Leniency::LateVerdicts, topic))
+}
+
+fn find_half_message(brokers: &Brokers, topic: &str, id: &str) -> Option<(Broker, Position)> {
+    brokers.iter().find_map(|broker| Some((broker.clone(), broker.open_transaction(topic, id)?)))
 }

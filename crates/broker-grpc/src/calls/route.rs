@@ -48,7 +48,7 @@ pub async fn query_assignment(
 ) -> Result<QueryAssignmentResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let endpoints = dialled(request.endpoints)?;
-    let config = call.brokers().group_config(&group);
+    let config = call.brokers().group_at_proxy(&group);
     let is_fifo = config.consume_message_orderly && config.lite_parent().is_none();
 
     let mut assignments = Vec::new();

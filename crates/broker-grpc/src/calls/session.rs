@@ -29,7 +29,7 @@ pub fn telemetry(
     commands: Input,
 ) -> impl Stream<Item = tonic::Result<TelemetryCommand>> {
     let (sender, receiver) = mpsc::channel(MAX_QUEUED_COMMANDS);
-    let local = call.caller.local;
+    let (local, decompresses) = (call.caller.local, call.offers_leniencies());
     call.client.outbox.add(&sender);
     tokio::spawn(async move {
         tokio::select! {
@@ -37,7 +37,7 @@ pub fn telemetry(
             () = sender.closed() => {}
         }
     });
-    ReceiverStream::new(receiver).map(move |told| command(told, local))
+    ReceiverStream::new(receiver).map(move |told| command(told, local, decompresses))
 }
 
 async fn listen(call: &Call, mut commands: Input, answers: &Sender<Told>) {
@@ -76,7 +76,7 @@ async fn handshake(call: &Call, settings: Settings) -> Told {
     Told::Settings(Box::new(match &*role {
         Role::Producer { .. } => settings::for_producer(call, settings),
         Role::Consumer(consumer) => {
-            settings::for_consumer(call, settings, call.brokers().group_config(&consumer.group))
+            settings::for_consumer(call, settings, call.brokers().group_at_proxy(&consumer.group))
         }
     }))
 }
@@ -105,7 +105,7 @@ async fn announce(client: &Client, role: &Role) -> Result<()> {
     Ok(outcome?)
 }
 
-fn command(told: Told, local: SocketAddr) -> tonic::Result<TelemetryCommand> {
+fn command(told: Told, local: SocketAddr, decompresses: bool) -> tonic::Result<TelemetryCommand> {
     // The Python SDK ignores a command that has no status.
     let mut command = TelemetryCommand { status: Some(Status::ok()), ..Default::default() };
     match told {
@@ -113,7 +113,7 @@ fn command(told: Told, local: SocketAddr) -> tonic::Result<TelemetryCommand> {
         Told::CheckTransaction(half) => {
             command.recover_orphaned_transaction = Some(RecoverOrphanedTransaction {
                 transaction_id: half.message.id().unwrap_or_default().into(),
-                message: Some(outgoing::message(half, None, local)),
+                message: Some(outgoing::message(half, None, local, decompresses)),
             });
         }
         Told::Unsubscribed(name) => {
@@ -126,6 +126,7 @@ fn command(told: Told, local: SocketAddr) -> tonic::Result<TelemetryCommand> {
 }
 
 pub async fn heartbeat(call: Call, request: HeartbeatRequest) -> Result<StatusResponse> {
+    call.need_settings(Code::UnrecognizedClientType)?;
     let known = call.client.role.lock().clone();
     let role = match (known, request.client_type()) {
         (Some(role), _) => role,
@@ -140,6 +141,7 @@ pub async fn heartbeat(call: Call, request: HeartbeatRequest) -> Result<StatusRe
 }
 
 pub async fn terminate(call: Call, _: NotifyClientTerminationRequest) -> Result<StatusResponse> {
-    call.client.leave();
+    call.need_settings(Code::UnrecognizedClientType)?;
+    call.client.say_goodbye();
     Ok(StatusResponse::ok())
 }

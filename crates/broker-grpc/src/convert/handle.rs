@@ -8,6 +8,10 @@ use minimq_model::{Millis, Name, wall_clock};
 use crate::schema::Code;
 use crate::status::{Result, refuse};
 
+// What stands in the place of a redelivery's retry offset.
+const FIRST: &str = "first";
+const ORDERED: &str = "ordered";
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Handle {
     pub broker: Name,
@@ -19,6 +23,21 @@ pub struct Handle {
 impl Handle {
     /// The broker and the receipt in a handle that has not expired.
     pub fn redeem<'a>(text: &str, brokers: &'a Brokers) -> Result<(&'a Broker, Receipt)> {
+        match Self::open(text, brokers)? {
+            (broker, receipt, None) => Ok((broker, receipt)),
+            (.., Some(late_by)) => {
+                let cause =
+                    format!("receipt handle is expired: the invisible time ended {late_by} ms ago");
+                refuse(Code::InvalidReceiptHandle, cause)
+            }
+        }
+    }
+
+    /// The same in any handle, and how long ago that has expired.
+    pub fn open<'a>(
+        text: &str,
+        brokers: &'a Brokers,
+    ) -> Result<(&'a Broker, Receipt, Option<Millis>)> {
         let Some(handle) = Self::parse(text) else {
             return refuse(Code::InternalServerError, "the receipt handle is malformed");
         };
@@ -26,21 +45,18 @@ impl Handle {
             return refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster");
         };
         let now = on_clock_of(broker, wall_clock());
-        if let Some(late_by @ 0..) = handle.expires_at.map(|at| now.saturating_sub(at)) {
-            let cause =
-                format!("receipt handle is expired: the invisible time ended {late_by} ms ago");
-            return refuse(Code::InvalidReceiptHandle, cause);
-        }
-        Ok((broker, handle.receipt))
+        let late_by = handle.expires_at.map(|at| now.saturating_sub(at)).filter(|late| *late >= 0);
+        Ok((broker, handle.receipt, late_by))
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let mut words = text.splitn(5, ' ');
-        let receipt = Receipt {
-            queue_id: words.next()?.parse().ok()?,
-            offset: words.next()?.parse().ok()?,
-            issued_at: words.next()?.parse().ok()?,
-        };
+        let mut words = text.splitn(6, ' ');
+        let (queue_id, offset) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        let (issued_at, kind) = (words.next()?.parse().ok()?, words.next()?);
+        let retry_offset =
+            if [FIRST, ORDERED].contains(&kind) { None } else { Some(kind.parse().ok()?) };
+        let receipt =
+            Receipt { queue_id, offset, issued_at, retry_offset, is_ordered: kind == ORDERED };
         let expires_at = Some(words.next()?.parse().ok()?).filter(|at| *at != 0);
         Some(Self { broker: words.next()?.into(), receipt, expires_at })
     }
@@ -53,9 +69,14 @@ pub fn on_clock_of(broker: &Broker, wall_time: Millis) -> Millis {
 
 impl fmt::Display for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Receipt { queue_id, offset, issued_at } = self.receipt;
+        let Receipt { queue_id, offset, issued_at, retry_offset, is_ordered } = self.receipt;
+        let kind: &dyn fmt::Display = match &retry_offset {
+            Some(offset) => offset,
+            None if is_ordered => &ORDERED,
+            None => &FIRST,
+        };
         let expires_at = self.expires_at.unwrap_or(0);
-        write!(f, "{queue_id} {offset} {issued_at} {expires_at} {}", self.broker)
+        write!(f, "{queue_id} {offset} {issued_at} {kind} {expires_at} {}", self.broker)
     }
 }
 
@@ -65,8 +86,10 @@ mod tests {
 
     #[test]
     fn a_handle_reads_back_as_it_is_written() {
-        let receipt = Receipt { queue_id: 3, offset: u64::MAX, issued_at: 17 };
-        for expires_at in [None, Some(10_017)] {
+        let cases = [(None, None, false), (Some(10_017), Some(5), false), (None, None, true)];
+        for (expires_at, retry_offset, is_ordered) in cases {
+            let receipt =
+                Receipt { queue_id: 3, offset: u64::MAX, issued_at: 17, retry_offset, is_ordered };
             let handle = Handle { broker: "a broker".into(), receipt, expires_at };
             assert_eq!(Handle::parse(&handle.to_string()), Some(handle));
         }

@@ -11,7 +11,13 @@ use crate::schema::{
     Digest, DigestType, Encoding, Message, MessageType, Resource, SystemProperties, Time,
 };
 
-pub fn message(stored: StoredMessage, handle: Option<Handle>, store_host: SocketAddr) -> Message {
+/// Without `decompresses`, a compressed body is served as RocketMQ serves it.
+pub fn message(
+    stored: StoredMessage,
+    handle: Option<Handle>,
+    store_host: SocketAddr,
+    decompresses: bool,
+) -> Message {
     let StoredMessage { message, queue_id, queue_offset, stored_at, .. } = stored;
     let properties = &message.properties;
     let text = |name| properties.get(name).map(String::from);
@@ -19,9 +25,11 @@ pub fn message(stored: StoredMessage, handle: Option<Handle>, store_host: Socket
 
     // RocketMQ labels every compression as gzip. Node then reads only true gzip, Java 5.0 only
     // zlib, and Rust nothing.
-    let (body, encoding) = match message.plain_body() {
-        Ok(body) => (body, Encoding::Identity),
-        Err(problem) => {
+    let plain = (decompresses || message.compression.is_none()).then(|| message.plain_body());
+    let (body, encoding) = match plain {
+        None => (message.body.clone(), Encoding::Gzip),
+        Some(Ok(body)) => (body, Encoding::Identity),
+        Some(Err(problem)) => {
             warn!("message {message_id:?} of {} is served as stored: {problem}", message.topic);
             (message.body.clone(), Encoding::Gzip)
         }

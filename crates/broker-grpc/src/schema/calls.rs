@@ -210,6 +210,8 @@ pub struct ChangeInvisibleDurationRequest {
     pub receipt_handle: String,
     #[prost(message, optional, tag = "4")]
     pub invisible_duration: Option<Time>,
+    #[prost(string, tag = "5")]
+    pub message_id: String,
     #[prost(string, optional, tag = "6")]
     pub lite_topic: Option<String>,
     /// Whether the next delivery is spared from counting as an attempt.
@@ -233,6 +235,8 @@ pub struct ForwardMessageToDeadLetterQueueRequest {
     pub topic: Option<Resource>,
     #[prost(string, tag = "3")]
     pub receipt_handle: String,
+    #[prost(string, tag = "4")]
+    pub message_id: String,
     #[prost(string, optional, tag = "7")]
     pub lite_topic: Option<String>,
 }

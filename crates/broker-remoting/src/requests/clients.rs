@@ -94,8 +94,18 @@ fn variant(value: &Value, names: &[&'static str]) -> Option<&'static str> {
     by_place.or_else(|| names.iter().find(|name| value == **name)).copied()
 }
 
+/// RocketMQ reads `{}` as a list of one client without a name, and fails when it gets to that.
+fn check_list(request: &Command, name: &str, len: Option<usize>) -> Result<()> {
+    match len == Some(0) && request.json::<Value>()?[name].is_object() {
+        true => Err(Failure::new(reply::SYSTEM_ERROR, format!("{name} is {{}}, and not a list"))),
+        false => Ok(()),
+    }
+}
+
 pub async fn heartbeat(cx: &Context<'_>, request: &Command) -> Result {
     let data: HeartbeatData = request.json()?;
+    check_list(request, "consumerDataSet", data.consumer_data_set.as_ref().map(Vec::len))?;
+    let producer_count = data.producer_data_set.as_ref().map(Vec::len);
     let fingerprint = data.heartbeat_fingerprint;
     let is_brief = fingerprint != 0 && data.without_sub;
     let producers = data.producer_data_set.into_iter().flatten();
@@ -108,6 +118,7 @@ pub async fn heartbeat(cx: &Context<'_>, request: &Command) -> Result {
     };
     let groups: Vec<_> = heartbeat.memberships.iter().map(|it| it.group.clone()).collect();
     cx.broker.heartbeat(heartbeat).await?;
+    check_list(request, "producerDataSet", producer_count)?;
 
     if !is_brief {
         // A group that was not admitted has to bring its subscriptions again.

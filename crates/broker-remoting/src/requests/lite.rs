@@ -70,7 +70,10 @@ impl Change {
 }
 
 pub fn sync(cx: &Context, request: &Command) -> Result {
-    let changes = if request.body.is_empty() { Changes::default() } else { request.json()? };
+    if request.body.is_empty() {
+        return Err(Failure::new(reply::ILLEGAL_OPERATION, "Request body is null."));
+    }
+    let changes: Changes = request.json()?;
     if changes.subscription_set.is_empty() {
         return Err(Failure::new(
             reply::ILLEGAL_OPERATION,

@@ -11,7 +11,8 @@ use crate::failure::{Failure, Result, saying};
 
 pub fn stored(cx: &Context, request: &Command) -> Result {
     let (group, (topic, queue_id)) = (name(request, "consumerGroup")?, queue(cx, request)?);
-    let guess = request.fields.get("setZeroIfNotFound") != Some("false");
+    let guess = request.fields.get("setZeroIfNotFound").is_none()
+        || request.fields.flag("setZeroIfNotFound");
     let offset =
         cx.broker.resume_offset(&group, &topic, queue_id, guess, cx.peer.id).ok_or_else(|| {
             let remark = format!(

@@ -12,8 +12,9 @@ use minimq_remoting::{Command, Refusal, Reply, record};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::pull::reader_filter;
 use super::{Context, name, optional_name, topic_or_lite, unless_negative};
-use crate::bodies::{self, MessageQueue};
+use crate::bodies::MessageQueue;
 use crate::failure::{Failure, Result};
 
 /// The `initMode` that starts a new group at the first message.
@@ -68,7 +69,7 @@ pub async fn pop(cx: &Context<'_>, request: &Command) -> Result {
     let (invisible_for, ordered) = (invisible_time(request)?, fields.flag("order"));
     let filter = match fields.get("exp") {
         None | Some("") => Ok(Filter::default()),
-        expression => bodies::filter(fields.get("expType"), expression),
+        expression => reader_filter(cx, request, "expType", expression),
     };
     let pop = PopRequest {
         group,
@@ -173,7 +174,7 @@ struct Named {
 
 impl Named {
     /// The same in the topic that was popped, if this names the view of its redeliveries. `None`
-    /// for a redelivery that has been settled or superseded.
+    /// for a redelivery that is no longer known.
     fn at_origin(self, cx: &Context) -> Option<Self> {
         let prefix = names::pop_retry_topic(&self.group, "");
         let Some(topic) = self.topic.strip_prefix(&*prefix).map(Name::from) else {
@@ -181,7 +182,9 @@ impl Named {
         };
         let (queue_id, offset) =
             cx.broker.origin_of_retry(&self.group, &topic, self.receipt.offset)?;
-        Some(Self { topic, receipt: Receipt { queue_id, offset, ..self.receipt }, ..self })
+        let retry_offset = Some(self.receipt.offset);
+        let receipt = Receipt { queue_id, offset, retry_offset, ..self.receipt };
+        Some(Self { topic, receipt, ..self })
     }
 }
 
@@ -197,7 +200,9 @@ fn delivery(request: &Command) -> Result<(Named, u32)> {
     let (group, topic) = (name(request, "consumerGroup")?, topic_or_lite(request)?);
     // The record, and so the handle, has the id of its own queue.
     let queue_id = if names::split_lite_queue(&topic).is_some() { 0 } else { queue_id };
-    Ok((Named { group, topic, receipt: Receipt { queue_id, offset, issued_at } }, revive_queue))
+    let is_ordered = revive_queue == ORDERED;
+    let receipt = Receipt { queue_id, offset, issued_at, retry_offset: None, is_ordered };
+    Ok((Named { group, topic, receipt }, revive_queue))
 }
 
 /// RocketMQ has other codes for these two here than elsewhere.
@@ -220,7 +225,7 @@ pub async fn ack(cx: &Context<'_>, request: &Command) -> Result {
 pub async fn change_invisible_time(cx: &Context<'_>, request: &Command) -> Result {
     let (named, mut revive_queue) = delivery(request)?;
     let (mut span, suspend) = (invisible_time(request)?, request.fields.flag("suspend"));
-    let Receipt { queue_id, offset, mut issued_at } = named.receipt;
+    let Receipt { queue_id, offset, mut issued_at, .. } = named.receipt;
     let is_passed = cx.broker.shown_offset(&named.group, &named.topic, queue_id) > Some(offset);
     if let Some(Named { group, topic, receipt }) = named.at_origin(cx) {
         let changed = cx.broker.change_invisible_time(&group, &topic, receipt, span, suspend).await;
@@ -273,7 +278,9 @@ impl BatchAck {
         let bits = bytes.into_iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
         let offsets = (self.start..=u64::MAX).zip(bits).filter(|(_, is_set)| *is_set);
         let (queue_id, issued_at) = (self.queue_id, self.popped_at);
-        Ok(offsets.map(move |(offset, _)| Receipt { queue_id, offset, issued_at }))
+        let first =
+            Receipt { queue_id, offset: 0, issued_at, retry_offset: None, is_ordered: false };
+        Ok(offsets.map(move |(offset, _)| Receipt { offset, ..first }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use minimq_broker::{
-    Error, Forbidden, Leniency, PullFilter, PullOutcome, PullRequest, Pulled, TopicQueue,
+    Error, Filter, Forbidden, Leniency, PullFilter, PullOutcome, PullRequest, Pulled, TopicQueue,
 };
 use minimq_model::Name;
 use minimq_remoting::code::{reply, request};
@@ -105,6 +105,24 @@ async fn pull_around_rebalances(cx: &Context<'_>, request: &Command) -> Result<P
     Ok(cx.broker.pull(at_once).await?)
 }
 
+/// The filter of a pull or a pop. RocketMQ matches no tag if its type is there, but empty.
+pub fn reader_filter(
+    cx: &Context,
+    request: &Command,
+    type_field: &str,
+    expression: Option<&str>,
+) -> Result<Filter> {
+    let kind = request.fields.get(type_field);
+    if kind == Some("")
+        && expression != Some("*")
+        && !cx.broker.lenient(Leniency::IncompleteHeaders, &type_field.into())
+    {
+        let remark = format!("parse the consumer's subscription failed: {type_field} is empty");
+        return Err(Failure::new(reply::SUBSCRIPTION_PARSE_FAILED, remark));
+    }
+    bodies::filter(kind, expression)
+}
+
 fn pull_request(cx: &Context, request: &Command) -> Result<PullRequest> {
     let fields = &request.fields;
     let sys_flag: i32 = fields.required("sysFlag")?;
@@ -119,7 +137,8 @@ fn pull_request(cx: &Context, request: &Command) -> Result<PullRequest> {
     let queue_id = cx.physical(request, &topic, queue_id)?;
     let filter = if sys_flag & HAS_SUBSCRIPTION != 0 {
         let kind = fields.get("expressionType");
-        PullFilter::Given(bodies::filter(kind, fields.get("subscription")).or_else(|failure| {
+        let filter = reader_filter(cx, request, "expressionType", fields.get("subscription"));
+        PullFilter::Given(filter.or_else(|failure| {
             cx.broker.check_pull(&group, &topic, queue_id)?;
             if kind == Some("SQL92") {
                 cx.broker.check_sql_filters()?;

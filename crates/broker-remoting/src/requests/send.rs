@@ -288,7 +288,15 @@ pub async fn send_back(cx: &Context<'_>, request: &Command) -> Result {
         origin_id: Some(record::offset_id(cx.store_host, position)),
         peer: Some(cx.peer.id),
     };
-    cx.broker.send_back(send_back, request.fields.get("originTopic")).await?;
+    let topic = request.fields.get("originTopic");
+    if topic.is_none() && cx.broker.fails_without_topic(&send_back) {
+        let remark = "RocketMQ makes no dead letter without the header field originTopic";
+        return Err(Refusal::unreadable(remark).into());
+    }
+    cx.broker.send_back(send_back, topic).await.map_err(|error| match error {
+        Error::IllegalMessage(cause) => Failure::new(reply::SYSTEM_ERROR, cause),
+        other => other.into(),
+    })?;
     Ok(Reply::ok())
 }
 

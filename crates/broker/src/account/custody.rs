@@ -106,7 +106,11 @@ impl State {
     ) -> Custody {
         if self.has_returned(entry, now) {
             Custody::Returned
-        } else if self.ledger.get(queue).is_some_and(|book| book.handed_back.contains(&offset)) {
+        } else if self
+            .ledger
+            .get(queue)
+            .is_some_and(|book| book.handed_back.contains(&entry.id(offset)))
+        {
             Custody::HandedBack
         } else {
             self.custody_of_unanswered(queue.group, entry, now)

@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use minimq_broker_meta::DeliveryId;
 use minimq_filter::Filter;
-use minimq_model::Name;
+use minimq_model::{Millis, Name};
 use rangemap::RangeMap;
 
 use super::custody::Echo;
@@ -20,6 +21,7 @@ use crate::{PeerId, State};
 const MAX_RUNS: usize = 16_384;
 /// How many runs of finished messages are saved with an offset, which happens twice a second.
 const SAVED_RUNS: usize = 16;
+const MAX_REDELIVERIES: usize = 1_024;
 
 /// Group, topic and queue.
 pub(crate) type QueueKey = (Name, Name, u32);
@@ -34,11 +36,31 @@ pub(crate) struct Book {
     /// What each pulling client has been given.
     pub hands: Vec<Hand>,
     /// Popped messages whose consumer has asked for a retry.
-    pub handed_back: BTreeSet<u64>,
+    pub handed_back: BTreeSet<DeliveryId>,
     /// Messages to be pulled once more, by this client or by any.
     pub owed: BTreeSet<(u64, Option<PeerId>)>,
     /// Popped messages that went out twice, and await their second answer.
     pub echoes: BTreeMap<u64, Echo>,
+    /// The latest popped messages that have come back, by their retry offsets.
+    pub redeliveries: BTreeMap<u64, Redelivery>,
+}
+
+/// Stands for RocketMQ's copy of a message that has come back, which outlasts its delivery.
+#[derive(Clone, Copy)]
+pub(crate) struct Redelivery {
+    pub offset: u64,
+    /// How often the message was delivered before.
+    pub earlier: u32,
+    pub first_popped_at: Option<Millis>,
+}
+
+impl Book {
+    pub fn note_redelivery(&mut self, retry_offset: u64, redelivery: Redelivery) {
+        self.redeliveries.insert(retry_offset, redelivery);
+        if self.redeliveries.len() > MAX_REDELIVERIES {
+            self.redeliveries.pop_first();
+        }
+    }
 }
 
 #[derive(Default)]

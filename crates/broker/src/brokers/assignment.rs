@@ -29,7 +29,7 @@ pub enum Strategy {
 
 impl Brokers {
     /// The queues for a consumer that leaves rebalancing to the broker that it `asked`.
-    /// `None` while the topic has no queue to read, or the group has no members there.
+    /// `None` while the topic has no route or no queue to share out, or the group has no members there.
     pub fn assign(
         &self,
         asked: &Broker,
@@ -54,7 +54,9 @@ impl Brokers {
             true => vec![BrokerQueue { broker: asked.name().clone(), queue_id: Some(0) }],
             false => self.readable_queues(topic),
         };
-        queues.first()?;
+        if queues.is_empty() {
+            self.route(topic).first()?;
+        }
         if broadcast {
             return Some(Assignment { pop: mode != ConsumeMode::Pull, queues });
         }
@@ -71,6 +73,7 @@ impl Brokers {
                 }
             },
         };
+        queues.first()?;
         let (pop, count) = (mode != ConsumeMode::Pull, queues.len());
         let Some(me) = members.iter().position(|member| **member == *client_id) else {
             return Some(Assignment { pop, queues: Vec::new() });

@@ -1,6 +1,6 @@
 //! What admin tools and tests ask of a broker.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use minimq_broker_meta::Edit;
@@ -66,6 +66,7 @@ impl Broker {
         let mut writer = wait_for(&self.0.writer);
         let mut settings = (*self.settings()).clone();
         let (mut ignored, mut early) = (Vec::new(), Vec::new());
+        let sets_permission = updates.iter().any(|(key, _)| key == "brokerPermission");
         let plan = |state: &State, edit: &mut Edit| {
             for (key, value) in updates {
                 if ACCESS_KEYS.contains(&key.as_str()) {
@@ -85,7 +86,7 @@ impl Broker {
                 }
             }
             // A name server ignores a registration whose version it has seen.
-            if updates.iter().any(|(key, _)| key == "brokerPermission") {
+            if sets_permission {
                 edit.raise_topics_version();
             }
             Ok(())
@@ -104,6 +105,11 @@ impl Broker {
             }
         });
         let mut change = self.all_topics();
+        // To register a topic again would undo what `wipeWritePerm` has done to its route.
+        if !sets_permission {
+            let known = BTreeMap::from_iter(before.iter().map(|topic| (&topic.topic_name, topic)));
+            change.updated.retain(|topic| known.get(&topic.topic_name) != Some(&topic));
+        }
         let names = before.into_iter().map(|topic| topic.topic_name);
         change.removed =
             self.inspect(|state| names.filter(|name| !state.has_topic(name)).collect());

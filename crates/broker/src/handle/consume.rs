@@ -10,9 +10,10 @@ use crate::faults::Target;
 use crate::rules::filter::Reading;
 use crate::rules::pull::Pull;
 use crate::rules::receipt::{RENEWAL_PERIOD, mark_as_retry};
+use crate::rules::send::make_room;
 use crate::{
-    Fault, FaultKind, Heartbeat, Operation, PeerId, PopRequest, Popped, PullRequest, Pulled,
-    Receipt, ReceiptStatus, Result, SendBack, State, TopicQueue,
+    Fault, FaultKind, Heartbeat, Leniency, Operation, PeerId, PopRequest, Popped, PullRequest,
+    Pulled, Receipt, ReceiptStatus, Result, SendBack, State, TopicQueue,
 };
 
 impl Reply for Pulled<Record> {
@@ -163,6 +164,21 @@ impl Broker {
         result
     }
 
+    /// For a send-back that does not name its topic: whether it fails, as on RocketMQ one does that
+    /// would make a dead letter.
+    pub fn fails_without_topic(&self, request: &SendBack) -> bool {
+        self.apply(|state, _| {
+            let fails = state
+                .load(request.position)
+                .is_ok_and(|stored| state.is_last_try(request, &stored.message))
+                && !state.lenient(Leniency::IncompleteHeaders, &"originTopic".into());
+            if fails {
+                state.note_refused_retry(request);
+            }
+            fails
+        })
+    }
+
     /// Takes or renews queue locks, and returns the queues that the client now holds.
     pub fn lock(
         &self,
@@ -184,8 +200,8 @@ impl Broker {
         let mut limit = None;
         let Popped { messages: records, deliveries, popped_at, remaining, withheld } = self
             .poll((group, topic, *queue_id), *wait, |state, may_wait, now| {
-                limit = state.attempt_limit(&request);
-                state.pop(&request, may_wait, now)
+                limit = state.attempt_limit(&request, now);
+                state.pop(&request, limit, may_wait, now)
             })
             .await?;
         let mut popped =
@@ -195,6 +211,7 @@ impl Broker {
             delivery.stored_attempts = message.reconsume_times;
             if delivery.retry_offset.is_some() {
                 mark_as_retry(message, group, delivery.earlier, delivery.first_popped_at);
+                make_room(message);
             } else if delivery.earlier > 0 {
                 message.reconsume_times = delivery.earlier;
             }

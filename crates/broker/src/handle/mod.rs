@@ -8,6 +8,7 @@ mod faults;
 mod lite;
 mod outbox;
 mod produce;
+mod proxy;
 mod snapshot;
 mod time;
 mod trouble;

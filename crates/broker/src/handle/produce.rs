@@ -102,6 +102,13 @@ impl Broker {
         self.apply(|state, _| state.note_no_decision(half));
     }
 
+    /// Whether a transaction is open, and has not had its first check.
+    pub fn is_unchecked(&self, half: Position) -> bool {
+        self.inspect(|state| {
+            state.stored.transactions.get(&half).is_some_and(|open| open.checks == 0)
+        })
+    }
+
     /// Cancels a timer message, and returns its id.
     pub fn recall(&self, topic: &Name, handle: &str) -> Result<String> {
         let (id, due_at) = self.apply(|state, now| state.check_recall(topic, handle, now))?;

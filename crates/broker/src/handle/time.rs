@@ -64,6 +64,9 @@ impl Broker {
 
     pub(crate) fn fire_timers(&self, now: Millis) {
         while self.apply(|state, _| state.fire_timers(now)) {}
+        if self.state().chores.due.announce {
+            self.0.upkeep.notify_one();
+        }
     }
 
     pub fn is_running(&self) -> bool {

@@ -40,9 +40,12 @@ impl Broker {
         self.sync_log().and(done)
     }
 
-    pub(super) fn do_what_is_due(&self) -> Result<()> {
+    pub(crate) fn do_what_is_due(&self) -> Result<()> {
         let writer = &mut *wait_for(&self.0.writer);
-        let Upkeep { save, reclaim, .. } = mem::take(&mut self.state().chores.due);
+        let Upkeep { save, reclaim, announce, .. } = mem::take(&mut self.state().chores.due);
+        if announce {
+            self.announce_abandoned_topic(writer);
+        }
         // First, as a save may need the room.
         let reclaimed = if reclaim { self.reclaim(writer) } else { Ok(()) };
         let saved = if save { self.save_offsets(writer) } else { Ok(()) };

@@ -4,7 +4,7 @@
 //! commit has. The log's part follows at once in memory, and reaches the disk with the upkeep.
 
 use minimq_broker_meta::{Batch, Change, ConsumerOffsets, Edit, Intent, MetaDb, Metadata, Task};
-use minimq_model::{DataVersion, Millis, Name, Position, TopicConfig, wall_clock};
+use minimq_model::{DataVersion, Millis, Name, Position, TopicConfig, names, wall_clock};
 use minimq_store::Store;
 
 use super::snapshot::Replacement;
@@ -146,8 +146,11 @@ impl Broker {
         self.log_change(&change);
         let removed = Vec::from_iter(change.deleted_topics().cloned());
         let (old_log, data_version) = self.apply(|state, now| {
+            let is_edit = matches!(occasion, Occasion::Edit);
+            let leftovers = is_edit.then(|| state.leftovers(&change, now));
             state.apply_change(change, now);
             let old_log = task.and_then(|task| occasion.carry_out(state, &task, &removed, now));
+            leftovers.into_iter().for_each(|leftovers| state.keep_leftovers(leftovers, now));
             (old_log, state.metadata().topics.data_version())
         });
         drop(old_log);
@@ -231,6 +234,12 @@ impl Broker {
     /// Tells the observer of every topic again, in order with the changes.
     pub(super) fn announce_topics(&self) {
         wait_for(&self.0.writer).announce(self.all_topics());
+    }
+
+    pub(super) fn announce_abandoned_topic(&self, writer: &Writer) {
+        let mut change = self.all_topics();
+        change.updated.retain(|topic| *topic.topic_name == *names::ABANDONED_TRANSACTIONS_TOPIC);
+        writer.announce(change);
     }
 
     pub fn all_topics(&self) -> TopicChange {

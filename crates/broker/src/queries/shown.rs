@@ -22,10 +22,12 @@ impl State {
         names.match_indices('_').find_map(|(at, _)| {
             let (group, topic, now) = (&names[..at], &names[at + 1..], wall_clock());
             let (mut taken, mut waiting) = (0, 0);
-            for (_, progress) in self.progress_by_queue(group, topic) {
+            for (queue_id, progress) in self.progress_by_queue(group, topic) {
+                let end = self.log().range(topic, queue_id).max;
                 taken += progress.retries_taken;
                 let returned = self.returned(progress, now);
-                waiting += returned.filter(|(_, entry)| entry.attempt_id.is_none()).count() as u64;
+                waiting +=
+                    returned.filter(|(at, entry)| *at < end && !entry.is_ordered()).count() as u64;
             }
             Some(PopRetries { group, taken, end: taken + waiting })
                 .filter(|retries| retries.end > 0)
@@ -34,7 +36,7 @@ impl State {
 
     pub(crate) fn shown_offset(&self, group: &str, topic: &str, queue_id: u32) -> Option<u64> {
         match self.metadata().offsets.get(group, topic, queue_id) {
-            Some(progress) => Some(progress.resume_offset()),
+            Some(progress) => progress.placed_offset(),
             None => self
                 .pop_retries(topic)
                 .filter(|retries| retries.group == group && queue_id == 0)
@@ -75,17 +77,21 @@ impl Broker {
     /// The topics that a group has a [`Broker::shown_offset`] in.
     pub fn shown_topics(&self, group: &str) -> BTreeSet<Name> {
         let state = self.state();
-        let stored = state.metadata().offsets.of_group(group).map(|(topic, ..)| topic.clone());
-        let mut topics: BTreeSet<_> = stored.collect();
-        let views = topics.iter().map(|topic| names::pop_retry_topic(group, topic));
-        topics.extend(Vec::from_iter(views.filter(|view| state.pop_retries(view).is_some())));
+        let mut topics = BTreeSet::new();
+        for (topic, _, progress) in state.metadata().offsets.of_group(group) {
+            let view = names::pop_retry_topic(group, topic);
+            topics.extend(state.pop_retries(&view).is_some().then_some(view));
+            topics.extend((!progress.is_unplaced).then(|| topic.clone()));
+        }
         topics
     }
 
     /// The groups that have a [`Broker::shown_offset`] in a topic, or subscribe to it.
     pub fn shown_groups(&self, topic: &str) -> BTreeSet<Name> {
         let state = self.state();
-        let stored = state.metadata().offsets.groups_of_topic(topic);
+        let stored = state.metadata().offsets.groups_of_topic(topic).filter(|group| {
+            state.progress_by_queue(group, topic).any(|(_, progress)| !progress.is_unplaced)
+        });
         let subscribed =
             state.consumer_groups().filter(|online| online.1.subscriptions.contains_key(topic));
         let groups = stored.chain(subscribed.map(|(name, _)| name)).cloned();
@@ -105,17 +111,11 @@ impl Broker {
     pub fn origin_of_retry(&self, group: &Name, topic: &Name, offset: u64) -> Option<(u32, u64)> {
         let state = self.state();
         state.progress_by_queue(group, topic).find_map(|(queue_id, progress)| {
-            let echoed = || {
+            let settled = || {
                 let book = state.ledger.get(Reading { group, topic, queue_id, client: None })?;
-                Some(
-                    *book
-                        .echoes
-                        .iter()
-                        .find(|(_, echo)| echo.entry.retry_offset == Some(offset))?
-                        .0,
-                )
+                Some(book.redeliveries.get(&offset)?.offset)
             };
-            Some((queue_id, progress.in_flight.offset_of_retry(offset).or_else(echoed)?))
+            Some((queue_id, progress.in_flight.offset_of_retry(offset).or_else(settled)?))
         })
     }
 }

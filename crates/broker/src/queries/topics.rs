@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_model::{DataVersion, MessageType, Name, QueueMapping, TopicConfig};
+use minimq_model::{DataVersion, MessageType, Name, QueueMapping, TopicConfig, names};
 use minimq_store::QueueRange;
 
 use crate::{Broker, Result};
@@ -44,7 +44,15 @@ impl Broker {
         let state = self.state();
         let topics = &state.metadata().topics;
         let names = topics.iter().map(|topic| &topic.topic_name);
-        names.filter(|name| topics.is_system(name)).cloned().collect()
+        let reserved = [
+            names::DEFAULT_TOPIC,
+            names::TRACE_TOPIC,
+            names::CHECKPOINT_TOPIC,
+            names::ABANDONED_TRANSACTIONS_TOPIC,
+        ];
+        let all =
+            names.filter(|name| topics.is_system(name)).cloned().chain(reserved.map(Name::from));
+        BTreeSet::from_iter(all).into_iter().collect()
     }
 
     /// Those of the application that were sent to, read or subscribed to.

@@ -31,6 +31,8 @@ pub(crate) struct Upkeep {
     pub save: bool,
     pub reclaim: bool,
     pub expire: bool,
+    /// A system topic has appeared.
+    pub announce: bool,
 }
 
 impl Chores {
@@ -94,7 +96,7 @@ impl State {
         }
         let expires = self.chores.lite_expiry.is_some_and(|due| due <= self.clock.read(now));
         self.chores.due.expire |= expires;
-        let Upkeep { save, reclaim, .. } = self.chores.due;
-        (trims || saves) && (save || reclaim) || expires
+        let Upkeep { save, reclaim, announce, .. } = self.chores.due;
+        (trims || saves) && (save || reclaim) || expires || announce
     }
 }

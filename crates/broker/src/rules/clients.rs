@@ -285,6 +285,9 @@ impl State {
         if is_new {
             self.effects.novelty = true;
             self.live.ties.add(peer.id, group);
+            if **topic == *names::ABANDONED_TRANSACTIONS_TOPIC && !self.has_abandoned() {
+                self.lenient(Leniency::AbandonedTopic, group);
+            }
         }
         client
     }
@@ -334,8 +337,13 @@ impl State {
         }
         let groups = self.live.ties.take(peer);
         groups.iter().for_each(|group| self.await_member(peer, group, now));
-        self.live.sessions.remove(&peer);
+        let session = self.live.sessions.remove(&peer);
+        let known = session.and_then(|session| Some((session.client_id?, session.last_seen)));
         for group in groups {
+            if let Some((client, last_seen)) = &known {
+                let span = last_seen + self.settings.client_timeout - now;
+                self.outlast_holder(&group, client, span, now);
+            }
             self.ledger.of_group_mut(&group).for_each(|book| book.lose_peer(peer));
             self.release_locks(&group, peer, now);
             self.drop_cursors(&group, peer);

@@ -190,14 +190,14 @@ impl State {
         self.history.record(now, subject, Happening::Delivered, self.client_id(peer));
     }
 
-    pub(crate) fn note_stale_answer(&mut self, queue: Reading, offset: u64) {
-        if let Some(Entry::Occupied(mut echo)) =
-            self.ledger.get_mut(queue).map(|book| book.echoes.entry(offset))
-        {
-            echo.get_mut().count -= 1;
-            if echo.get().count == 0 {
-                echo.remove();
-            }
+    /// Whether an answer with a used receipt is that to the second copy, which is then noted.
+    pub(crate) fn answers_echo(&mut self, queue: Reading, offset: u64) -> bool {
+        let echo = self.ledger.get_mut(queue).map(|book| book.echoes.entry(offset));
+        let Some(Entry::Occupied(mut echo)) = echo else { return false };
+        echo.get_mut().count -= 1;
+        if echo.get().count == 0 {
+            echo.remove();
         }
+        true
     }
 }

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 
 use minimq_broker_meta::{InFlight, OrderedBatch, Progress};
-use minimq_model::{Millis, Name, StoredMessage, names};
-use minimq_store::Record;
+use minimq_model::{Millis, Name, Properties, StoredMessage, names};
+use minimq_store::{Record, Slot};
 
 use super::filter::{MAX_REPLY_BYTES, Reading, Selection};
+use super::receipt::mark_as_retry;
+use crate::account::ledger::Redelivery;
 use crate::{Error, Happening, PopRequest, Receipt, Result, State};
 
 /// One try looks at no more of the messages that have come back.
 const STEP_RETURNS: usize = 256;
+/// More than a message's properties grow by when it comes back.
+const MOST_ADDED_BYTES: usize = 512;
+/// Between two of RocketMQ's tries to bring a message back.
+const REVIVAL_PAUSE: Millis = 10_000;
 
 /// One message of a pop.
 #[derive(Clone, Debug)]
@@ -29,11 +35,13 @@ pub struct Delivery {
     pub retry_offset: Option<u64>,
     /// The offset at which the read began, in its queue or in that view.
     pub read_from: u64,
+    pub(crate) is_ordered: bool,
 }
 
 impl Delivery {
     pub fn receipt(&self, popped_at: Millis) -> Receipt {
-        Receipt { queue_id: self.queue_id, offset: self.offset, issued_at: popped_at }
+        let Self { queue_id, offset, retry_offset, is_ordered, .. } = *self;
+        Receipt { queue_id, offset, issued_at: popped_at, retry_offset, is_ordered }
     }
 
     /// The queue and offset that clients know it by.
@@ -116,14 +124,20 @@ impl State {
             harvest.remaining += end.saturating_sub(progress.map_or(0, Progress::resume_offset));
             return Ok(());
         }
-        let earlier = if request.ordered { self.rewind(queue, harvest) } else { BTreeMap::new() };
-        let earlier = |offset| earlier.get(&offset).copied().unwrap_or(0);
-        let from = self
-            .stored
-            .meta
-            .offsets
-            .get(group, topic, queue_id)
-            .map_or(0, |progress| progress.offset);
+        let resume_offset = progress.map_or(0, Progress::resume_offset);
+        // RocketMQ corrects an offset beyond the end, unless the queue has never had a message.
+        if end == 0 && resume_offset > 0 {
+            return Ok(());
+        }
+        let (from, has_batch) =
+            (resume_offset.min(end), progress.is_some_and(Progress::has_ordered_batch));
+        let ordered = progress.filter(|_| request.ordered);
+        let batch = ordered.map(attempts).unwrap_or_default();
+        let is_repeat = ordered.is_some_and(|progress| {
+            progress.in_flight.iter().any(|(_, entry)| repeats(request, entry))
+        });
+        let earlier =
+            |offset| batch.get(&offset).map_or(0, |count| count.saturating_sub(is_repeat.into()));
         let (limit, now) = (harvest.attempt_limit, harvest.now);
         let withholds =
             |offset, record: &Record| is_exhausted(limit, topic, record, earlier(offset));
@@ -141,39 +155,34 @@ impl State {
             first_popped_at: None,
             retry_offset: None,
             read_from: from,
+            is_ordered: request.ordered,
         }));
-        if scan.next != from {
-            let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
-            let last = scan.chosen.last().filter(|_| request.ordered);
-            progress.offset = last.map_or(scan.next, |last| last + 1);
-            progress.ordered = last.map(|_| OrderedBatch { from, acknowledged: Vec::new() });
+        if scan.next == resume_offset && !has_batch {
+            return Ok(());
+        }
+        let clock = self.clock.read(now);
+        let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
+        // These are out already: as the last ordered batch, or from before the offset moved back.
+        for (_, entry) in progress.in_flight.within(from..=scan.next.max(from)) {
+            harvest.receipt = harvest.receipt.max(entry.receipt + 1);
+        }
+        // An ordered batch blocks its queue until its time is over, or the next takes its place.
+        let last = scan.chosen.last().filter(|_| request.ordered);
+        if has_batch || last.is_some() {
+            let set = &mut progress.in_flight;
+            set.retain(|_, entry| {
+                !entry.is_ordered() || last.is_none() && entry.visible_at > clock
+            });
+            if last.is_none() && !set.iter().any(|(_, entry)| entry.is_ordered()) {
+                (progress.ordered, progress.last_batch) = (None, Vec::from_iter(batch));
+            }
+            self.ledger.open(queue).handed_back.retain(|id| set.find(*id).is_some());
+        }
+        progress.move_to(last.map_or(scan.next, |last| last + 1));
+        if last.is_some() {
+            progress.ordered = Some(OrderedBatch { from, acknowledged: Vec::new() });
         }
         Ok(())
-    }
-
-    /// Makes an ordered batch unread from its first unacknowledged message on, as RocketMQ does: the
-    /// later ones come again even if they were acknowledged. Returns how often each was delivered.
-    fn rewind(&mut self, queue: Reading, harvest: &mut Harvest) -> BTreeMap<u64, u32> {
-        let Reading { group, topic, queue_id, .. } = queue;
-        let entries = self.in_flight(queue).into_iter().flat_map(|set| set.iter());
-        let open: Vec<_> =
-            entries.filter(|(_, entry)| entry.attempt_id.is_some()).map(|entry| entry.0).collect();
-        let Some(&first) = open.first() else { return BTreeMap::new() };
-        let min = self.log().range(topic, queue_id).min;
-        let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
-        let batch =
-            progress.ordered.take().unwrap_or(OrderedBatch { from: first, ..<_>::default() });
-        progress.offset = batch.from.max(min);
-        let (mut attempts, mut is_repeat) = (BTreeMap::from_iter(batch.acknowledged), false);
-        for offset in open {
-            let Some(entry) = progress.in_flight.remove(offset) else { continue };
-            is_repeat = repeats(harvest.request, &entry);
-            harvest.receipt = harvest.receipt.max(entry.receipt + 1);
-            attempts.insert(offset, entry.attempts);
-            self.ledger.open(queue).handed_back.remove(&offset);
-        }
-        attempts.values_mut().for_each(|count| *count = count.saturating_sub(is_repeat.into()));
-        attempts
     }
 
     /// Adds the messages whose invisible time is over. RocketMQ has copied them to one queue by
@@ -182,9 +191,8 @@ impl State {
         let (Reading { group, topic, .. }, request, now) = (whole, harvest.request, harvest.now);
         let mut returned = Vec::new();
         for (queue_id, progress) in self.progress_by_queue(group, topic) {
-            // What an ordered pop has left is for any pop, once the group is no longer ordered.
             let all = self.returned(progress, now).take(STEP_RETURNS);
-            let loose = all.filter(|(_, entry)| !request.ordered || entry.attempt_id.is_none());
+            let loose = all.filter(|(_, entry)| !entry.is_ordered());
             returned.extend(
                 loose.map(|(offset, entry)| (entry.visible_at, offset, queue_id, entry.clone())),
             );
@@ -198,7 +206,8 @@ impl State {
             self.progress_by_queue(group, topic).map(|(_, progress)| progress.retries_taken).sum();
         let most = harvest.deliveries.len() + self.max_read_messages();
         harvest.remaining += returned.len() as u64;
-        for ((_, offset, queue_id, entry), retry_offset) in returned.into_iter().zip(read_from..) {
+        let mut next_retry_offset = read_from;
+        for (_, offset, queue_id, entry) in returned {
             let queue = Reading { queue_id, ..whole };
             let slot = self.log().slots(topic, queue_id, offset).next();
             let slot =
@@ -214,20 +223,29 @@ impl State {
             if let Some(slot) = slot {
                 let record =
                     self.log().record(&slot).ok_or(Error::MessageNotFound(slot.position))?;
+                if self.is_too_full_to_return(group, &slot, &record, &entry)? {
+                    harvest.remaining -= 1;
+                    let visible_at = self.clock.after(now, REVIVAL_PAUSE);
+                    let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
+                    progress.in_flight.insert(offset, InFlight { visible_at, ..entry });
+                    continue;
+                }
                 match harvest.selection.passes(&request.filter, &slot, &record)? {
                     true => wanted = Some((slot, record)),
                     false => self.record_filtered(queue, offset..offset + 1, &request.filter, now),
                 }
             }
             harvest.remaining -= 1;
-            self.ledger.open(queue).handed_back.remove(&offset);
+            let retry_offset = next_retry_offset;
+            next_retry_offset += 1;
+            let book = self.ledger.open(queue);
+            book.handed_back.remove(&entry.id(offset));
+            let (earlier, first_popped_at) = (entry.attempts, entry.first_popped_at);
+            book.note_redelivery(retry_offset, Redelivery { offset, earlier, first_popped_at });
             let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
             progress.retries_taken += 1;
-            progress.ordered.take_if(|_| entry.attempt_id.is_some());
-            let Some((slot, record)) = wanted else {
-                progress.in_flight.remove(offset);
-                continue;
-            };
+            progress.in_flight.take(entry.id(offset));
+            let Some((slot, record)) = wanted else { continue };
             if !is_exhausted(harvest.attempt_limit, topic, &record, entry.attempts) {
                 let (subject, client) = (queue.subject(offset..offset + 1), queue.client.cloned());
                 self.history.record(now, subject, Happening::Delivered, client);
@@ -238,19 +256,39 @@ impl State {
                 topic: topic.clone(),
                 queue_id,
                 offset,
-                earlier: entry.attempts,
+                earlier,
                 stored_attempts: 0,
-                first_popped_at: entry.first_popped_at,
+                first_popped_at,
                 retry_offset: Some(retry_offset),
                 read_from,
+                is_ordered: false,
             });
         }
         Ok(())
     }
 
+    /// RocketMQ cannot store its copy of a message whose properties leave no room for more.
+    fn is_too_full_to_return(
+        &mut self,
+        group: &str,
+        slot: &Slot,
+        record: &Record,
+        entry: &InFlight,
+    ) -> Result<bool> {
+        if (slot.size as usize) < Properties::MAX_LEN - MOST_ADDED_BYTES {
+            return Ok(false);
+        }
+        let mut message = record.load()?.message;
+        mark_as_retry(&mut message, group, entry.attempts, entry.first_popped_at);
+        Ok(self.check_fit(&message).is_err())
+    }
+
     fn is_blocked(&self, queue: Reading, harvest: &Harvest) -> bool {
         let blocks = |entry: &InFlight| {
-            !self.has_returned(entry, harvest.now) && !repeats(harvest.request, entry)
+            // A revived dead letter blocks an ordered queue, too.
+            (entry.is_ordered() || entry.retry_offset.is_some() || entry.attempts == 0)
+                && !self.has_returned(entry, harvest.now)
+                && !repeats(harvest.request, entry)
         };
         harvest.request.ordered
             && self.in_flight(queue).is_some_and(|set| set.iter().any(|(_, entry)| blocks(entry)))
@@ -264,7 +302,7 @@ impl State {
     ) -> impl Iterator<Item = (u64, &'a InFlight)> + use<'a> {
         let (clock, set) = (self.clock.read(now), &progress.in_flight);
         let returned = set.by_return().take_while(move |(visible_at, _)| *visible_at <= clock);
-        returned.filter_map(|(_, offset)| Some((offset, set.get(offset)?)))
+        returned.filter_map(|(_, id)| Some((id.offset, set.find(id)?)))
     }
 
     pub(crate) fn progress_by_queue(
@@ -275,6 +313,15 @@ impl State {
         let offsets = &self.stored.meta.offsets;
         offsets.queues(group, topic).filter_map(|id| Some((id, offsets.get(group, topic, id)?)))
     }
+}
+
+/// How often each message of the last ordered batch has been delivered. As in RocketMQ, all from its
+/// first unacknowledged one on come again, even if they were acknowledged.
+fn attempts(progress: &Progress) -> BTreeMap<u64, u32> {
+    let acknowledged =
+        progress.ordered.as_ref().map_or(&progress.last_batch, |batch| &batch.acknowledged);
+    let open = progress.in_flight.iter().filter(|(_, entry)| entry.is_ordered());
+    acknowledged.iter().copied().chain(open.map(|(at, entry)| (at, entry.attempts))).collect()
 }
 
 /// A pop that is repeated because its reply was lost is no new attempt.

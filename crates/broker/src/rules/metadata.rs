@@ -89,6 +89,9 @@ impl State {
             &self.settings,
             trace,
         );
+        if !self.strict || self.has_abandoned() {
+            self.stored.meta.topics.define_abandoned_topic();
+        }
     }
 
     pub(crate) fn apply_settings(&mut self, settings: Settings, now: Millis) {

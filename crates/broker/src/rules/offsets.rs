@@ -194,7 +194,7 @@ impl State {
         }
     }
 
-    fn store_offset(
+    pub(super) fn store_offset(
         &mut self,
         group: &Name,
         topic: &Name,
@@ -209,7 +209,7 @@ impl State {
         if cursor.is_some_and(|cursor| cursor.reset_to.is_some())
             || !self.has_topic(topic) && !names::is_light(topic)
             || is_from_before_purge && stored.is_none()
-            || stored.is_some_and(|progress| progress.resume_offset() == offset)
+            || stored.is_some_and(|progress| progress.placed_offset() == Some(offset))
         {
             return;
         }
@@ -227,7 +227,9 @@ impl State {
         self.need_group(target)?;
         let offsets: Vec<_> = (self.stored.meta.offsets.of_group(source))
             .filter(|(topic, ..)| only.is_none_or(|only| *only == ***topic))
-            .map(|(topic, queue_id, progress)| (topic.clone(), queue_id, progress.resume_offset()))
+            .filter_map(|(topic, id, progress)| {
+                Some((topic.clone(), id, progress.placed_offset()?))
+            })
             .collect();
         for (topic, queue_id, offset) in offsets {
             self.store_offset(target, &topic, queue_id, offset, now);
@@ -239,9 +241,13 @@ impl State {
         let Reading { group, topic, queue_id, .. } = queue;
         let range = self.log().range(topic, queue_id);
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
-        let before = std::mem::replace(progress, progress.moved_to(offset));
+        let before = progress.committed();
+        if what == Happening::Skipped {
+            progress.forget_order();
+        }
+        progress.move_to(offset);
         let committed = progress.committed();
-        let subject = queue.subject(before.committed().max(range.min)..committed.min(range.max));
+        let subject = queue.subject(before.max(range.min)..committed.min(range.max));
         let detail = if what == Happening::Skipped { Detail::Reset } else { Detail::None };
         self.history.push(Event { at: now, subject, what, client: None, detail });
     }
@@ -285,7 +291,10 @@ impl State {
         book.marks
             .note(stored.map_or(0, |progress| progress.offset)..offset, Mark::Skipped(Skip::Reset));
         book.marks.forgive(offset..u64::MAX);
-        book.handed_back.clear();
+        book.handed_back.retain(|id| {
+            let entry = stored.and_then(|progress| progress.in_flight.find(*id));
+            entry.is_some_and(|entry| !entry.is_ordered())
+        });
         book.owed.clear();
     }
 

@@ -13,7 +13,7 @@ use super::filter::Reading;
 use super::harvest::{Delivery, Harvest};
 use super::{Attempt, Outcome};
 use crate::account::ledger::Mark;
-use crate::{Error, Forbidden, Happening, Peer, Receipt, Result, Skip, State};
+use crate::{Error, Forbidden, Happening, Leniency, Peer, Receipt, Result, Skip, State};
 
 const MAX_MESSAGES: u32 = 32;
 /// How long RocketMQ's proxy renews a message for a push consumer.
@@ -73,15 +73,18 @@ impl State {
     pub(crate) fn pop(
         &mut self,
         request: &PopRequest,
+        attempt_limit: Option<u32>,
         may_wait: bool,
         now: Millis,
     ) -> Outcome<Attempt<Popped<Record>>> {
         let PopRequest { group, topic, .. } = request;
         let count = self.check_pop(request)?;
+        self.check_retries_apart(request, now)?;
+        self.drop_lapsed_leftovers(topic, now);
         let client = self.note_read(request.peer.as_ref(), group, topic, now);
         let client = request.lite_client.as_ref().or(client.as_ref());
         let whole = Reading { group, topic, queue_id: 0, client };
-        let mut harvest = Harvest::new(request, self.attempt_limit(request), now);
+        let mut harvest = Harvest::new(request, attempt_limit, now);
         let gathered = match &request.lite_client {
             Some(client) => {
                 self.move_cursor(whole, request.peer.as_deref(), 0, false);
@@ -166,10 +169,34 @@ impl State {
         Ok(count)
     }
 
+    /// RocketMQ keeps a group's redeliveries in a topic named `group_topic`, which another group
+    /// and topic may also spell. This refuses a pop that would get the other's messages there.
+    fn check_retries_apart(&mut self, request: &PopRequest, now: Millis) -> Result<()> {
+        let PopRequest { group, topic, ordered, .. } = request;
+        if *ordered || !group.contains('_') && !topic.contains('_') {
+            return Ok(());
+        }
+        let joined = format!("{group}_{topic}");
+        let splits = joined.match_indices('_').filter(|(at, _)| *at != group.len());
+        let rival = splits.map(|(at, _)| (&joined[..at], &joined[at + 1..])).find(|rival| {
+            self.progress_by_queue(rival.0, rival.1)
+                .any(|(_, progress)| self.returned(progress, now).next().is_some())
+        });
+        match rival {
+            Some((other_group, other_topic)) if !self.lenient(Leniency::SeparateRetries, group) => {
+                Err(Error::InvalidRequest(format!(
+                    "RocketMQ would give this pop messages of topic {other_topic} that have come \
+                     back for group {other_group}, as both use %RETRY%{joined}; rename one of them"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// A message that has had this many attempts is not handed out, if there is a limit.
-    pub(crate) fn attempt_limit(&self, request: &PopRequest) -> Option<u32> {
+    pub(crate) fn attempt_limit(&mut self, request: &PopRequest, now: Millis) -> Option<u32> {
         let config = self.group(&request.group).ok().filter(|_| request.dead_letter_exhausted)?;
-        Some(config.max_retries().saturating_add(1))
+        Some(self.retries_at_proxy(&request.group, config.max_retries(), now).saturating_add(1))
     }
 
     /// The queues in the order to try, and whether the messages that have come back go before them.
@@ -195,11 +222,10 @@ impl State {
         let Reading { group, topic, queue_id, .. } = reading;
         let range = self.log().range(topic, queue_id);
         let progress = self.stored.meta.offsets.get(group, topic, queue_id);
+        let progress = progress.filter(|progress| !progress.is_unplaced);
         let next = match progress {
-            Some(progress) if progress.committed() >= range.min && progress.offset <= range.max => {
-                return progress.resume_offset();
-            }
-            Some(progress) => progress.offset.clamp(range.min, range.max),
+            Some(progress) if progress.committed() >= range.min => return progress.resume_offset(),
+            Some(progress) => progress.resume_offset().max(range.min),
             // RocketMQ starts a new group at the first message while that is in memory.
             None if from_first
                 || range.min == range.origin
@@ -214,11 +240,8 @@ impl State {
             self.history.record(now, reading.subject(range.min..next), Happening::Skipped, None);
         }
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
-        progress.offset = next;
-        progress.ordered = None;
-        while progress.committed() < range.min {
-            progress.in_flight.remove(progress.committed());
-        }
+        progress.move_to(next);
+        progress.in_flight.retain(|offset, _| offset >= range.min);
         next
     }
 
@@ -230,14 +253,13 @@ impl State {
         let visible_at = self.clock.after(now, span);
         let attempt_id = request.attempt_id.clone().unwrap_or_default();
         for delivery in &harvest.deliveries {
-            let is_ordered = request.ordered && delivery.retry_offset.is_none();
             let entry = InFlight {
                 attempts: delivery.earlier.saturating_add(1),
                 first_popped_at: delivery.first_popped_at.or(Some(harvest.receipt)),
                 visible_at,
                 receipt: harvest.receipt,
                 holder: holder.clone(),
-                attempt_id: is_ordered.then(|| attempt_id.clone()),
+                attempt_id: delivery.is_ordered.then(|| attempt_id.clone()),
                 retry_offset: delivery.retry_offset,
             };
             let offsets = &mut self.stored.meta.offsets;

@@ -150,7 +150,8 @@ impl State {
         let reading = Reading { group, topic, queue_id: *queue_id, client: client.as_ref() };
         let peer = request.peer.as_ref().map(|peer| peer.id);
         // Only once: by the time that a held pull wakes, its offset is stale.
-        if let Some(offset) = pull.commit.take() {
+        let commit = pull.commit.take();
+        if let Some(offset) = commit {
             self.take_commit(reading, offset, peer, now);
         }
         let caller = self.caller(reading, peer);
@@ -184,6 +185,11 @@ impl State {
         }
         book.give(caller, pull.number.unwrap_or_default(), read, &runs);
         self.move_cursor(reading, request.peer.as_deref(), pulled.next_offset, true);
+        if let Some(offset) = commit.filter(|_| pulled.outcome == PullOutcome::OffsetReset)
+            && !self.lenient(Leniency::ResetBeatsCommit, group)
+        {
+            self.store_offset(group, topic, *queue_id, offset, now);
+        }
 
         let prompts = self.consumer_group(group).map_or(0, |group| group.prompts);
         let may_wait = may_wait && pull.held_since.is_none_or(|since| since == prompts);

@@ -1,13 +1,13 @@
 //! What becomes of a popped message: it is acknowledged, postponed, given up or released.
 
-use minimq_broker_meta::{InFlight, InFlightSet, OrderedBatch};
+use minimq_broker_meta::{DeliveryId, InFlight, InFlightSet, OrderedBatch};
 use minimq_model::{Message, Millis, Name, StoredMessage, names, properties as key};
 
 use super::Outcome;
 use super::filter::Reading;
-use crate::account::ledger::Mark;
+use crate::account::ledger::{Mark, Redelivery};
 use crate::state::Wake;
-use crate::{Doubt, Error, Happening, Proof, Result, State};
+use crate::{Doubt, Error, Happening, Leniency, Proof, Result, State};
 
 /// Lets the last acks of a departing client arrive.
 const RELEASE_GRACE: Millis = 1_000;
@@ -25,9 +25,19 @@ pub struct Receipt {
     pub offset: u64,
     /// About the wall time of the delivery.
     pub issued_at: Millis,
+    /// Of a message that has come back: its offset in the view of RocketMQ's topic for those.
+    pub retry_offset: Option<u64>,
+    pub is_ordered: bool,
 }
 
-/// A request with a receipt that is not `Valid` changes nothing.
+impl Receipt {
+    fn id(self) -> DeliveryId {
+        DeliveryId { offset: self.offset, receipt: self.issued_at, retry_offset: self.retry_offset }
+    }
+}
+
+/// A receipt that is not `Valid` settles nothing. As in RocketMQ, it can still put a copy of its
+/// message in flight, or among the dead letters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReceiptStatus {
     Valid,
@@ -49,7 +59,19 @@ pub(crate) fn mark_as_retry(
     if let Some(time) = first_popped_at {
         message.properties.set_if_absent(key::FIRST_POP_TIME, time);
     }
-    super::send::make_room(message);
+}
+
+fn redelivery(offset: u64, entry: &InFlight) -> Option<Redelivery> {
+    let (earlier, first_popped_at) = (entry.attempts.saturating_sub(1), entry.first_popped_at);
+    entry.retry_offset.map(|_| Redelivery { offset, earlier, first_popped_at })
+}
+
+fn mark_as_copy(message: &mut Message, group: &str, past: Option<Redelivery>) {
+    if let Some(Redelivery { earlier, first_popped_at, .. }) = past {
+        mark_as_retry(message, group, earlier, first_popped_at);
+        let copied_to = names::pop_retry_topic(group, &message.topic);
+        message.properties.set_if_absent(key::RETRY_TOPIC, copied_to);
+    }
 }
 
 impl State {
@@ -66,13 +88,13 @@ impl State {
         now: Millis,
     ) -> Result<ReceiptStatus> {
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
-        let status = self.take_receipt(queue, receipt, now)?;
+        let (status, _) = self.take_receipt(queue, receipt, now)?;
         if let Some(receivers) = self.live.receivers.lock().get_mut(group) {
             receivers.note_ack(now.saturating_sub(receipt.issued_at), status);
         }
         if status == ReceiptStatus::Valid {
             let retries = self.group(group).map_or(0, |config| config.max_retries());
-            let mark = match self.in_flight(queue).and_then(|set| set.get(receipt.offset)) {
+            let mark = match self.delivery(queue, receipt) {
                 Some(entry)
                     if entry.attempts > retries.saturating_add(1)
                         && entry.holder.is_none()
@@ -83,7 +105,7 @@ impl State {
                 _ => Mark::Finished(Proof::Acknowledged),
             };
             self.ledger.open(queue).marks.note(receipt.offset..receipt.offset + 1, mark);
-            let holder = self.settle(queue, receipt.offset).and_then(|entry| entry.holder);
+            let holder = self.settle(queue, receipt).and_then(|entry| entry.holder);
             self.history.record(
                 now,
                 queue.subject(receipt.offset..receipt.offset + 1),
@@ -106,7 +128,14 @@ impl State {
     ) -> Result<(Receipt, ReceiptStatus)> {
         let Receipt { queue_id, offset, .. } = receipt;
         let queue = Reading { group, topic, queue_id, client: None };
-        let status = self.take_receipt(queue, receipt, now)?;
+        if offset == self.log().range(topic, queue_id).max && !names::is_light(topic) {
+            self.topic(topic)?;
+            return Err(Error::OffsetOutOfRange { topic: topic.clone(), queue_id, offset });
+        }
+        let (status, is_stale) = self.take_receipt(queue, receipt, now)?;
+        if is_stale && !receipt.is_ordered {
+            return Ok((self.hide_copy(queue, receipt, span, suspend, now), status));
+        }
         if status != ReceiptStatus::Valid {
             return Ok((receipt, status));
         }
@@ -114,31 +143,80 @@ impl State {
             self.suspend_lite(queue, span, now);
             return Ok((receipt, status));
         }
-        let entry = self.in_flight(queue).and_then(|set| set.get(offset));
-        // A push consumer does this only to ask for a retry. Any other may still be working.
-        if let Some(client) = entry
-            .filter(|entry| self.is_with_listener(group, entry))
-            .map(|entry| entry.holder.clone())
-        {
-            self.ledger.open(queue).handed_back.insert(offset);
-            self.history.record(now, queue.subject(offset..offset + 1), Happening::Retried, client);
-        }
+        let issued_at = self.new_receipt(queue, offset, now);
         let in_flight = &mut self.stored.meta.offsets.entry(group, topic, queue_id).in_flight;
-        let Some(mut entry) = in_flight.remove(offset) else {
+        let Some(mut entry) = in_flight.take(receipt.id()) else {
             return Ok((receipt, ReceiptStatus::Settled));
         };
+        // A push consumer does this only to ask for a retry. Any other may still be working.
+        let asker = self.is_with_listener(group, &entry).then(|| entry.holder.clone());
         entry.visible_at = match entry.holder.take() {
             Some(_) => self.clock.after_scaled(now, span),
             None => self.clock.after(now, span),
         };
-        if entry.attempt_id.is_none() {
+        if !entry.is_ordered() {
             entry.attempts = entry.attempts.saturating_sub(suspend.into());
-            entry.receipt = now.max(entry.receipt + 1);
+            entry.receipt = issued_at;
         }
         let renewed = Receipt { issued_at: entry.receipt, ..receipt };
-        in_flight.insert(offset, entry);
-        self.effects.wakes.push(Wake::Queue(topic.clone(), queue_id));
+        let handed_back = &mut self.ledger.open(queue).handed_back;
+        if handed_back.remove(&receipt.id()) || asker.is_some() {
+            handed_back.insert(renewed.id());
+        }
+        if let Some(client) = asker {
+            self.history.record(now, queue.subject(offset..offset + 1), Happening::Retried, client);
+        }
+        self.put_in_flight(queue, offset, entry);
         Ok((renewed, status))
+    }
+
+    /// RocketMQ does not check a receipt that asks for more time, so the message then exists twice.
+    fn hide_copy(
+        &mut self,
+        queue: Reading,
+        receipt: Receipt,
+        span: Millis,
+        suspend: bool,
+        now: Millis,
+    ) -> Receipt {
+        let past = self.past_redelivery(queue, receipt);
+        let entry = InFlight {
+            attempts: past.map_or(0, |past| past.earlier).saturating_add((!suspend).into()),
+            visible_at: self.clock.after(now, span),
+            first_popped_at: past.and_then(|past| past.first_popped_at).or(Some(now)),
+            receipt: self.new_receipt(queue, receipt.offset, now),
+            holder: None,
+            attempt_id: None,
+            retry_offset: receipt.retry_offset,
+        };
+        let renewed = Receipt { issued_at: entry.receipt, ..receipt };
+        if self.is_with_listener(queue.group, &entry) {
+            self.ledger.open(queue).handed_back.insert(renewed.id());
+        }
+        self.put_in_flight(queue, receipt.offset, entry);
+        renewed
+    }
+
+    fn put_in_flight(&mut self, queue: Reading, offset: u64, entry: InFlight) {
+        let is_unplaced = self.in_flight(queue).is_none();
+        let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
+        progress.is_unplaced |= is_unplaced;
+        progress.in_flight.insert(offset, entry);
+        self.effects.wakes.push(Wake::Queue(queue.topic.clone(), queue.queue_id));
+    }
+
+    /// Later than those of the message's other deliveries.
+    fn new_receipt(&self, queue: Reading, offset: u64, now: Millis) -> Millis {
+        let latest = self.in_flight(queue).and_then(|set| set.get(offset));
+        latest.map_or(now, |entry| now.max(entry.receipt + 1))
+    }
+
+    fn delivery(&self, queue: Reading, receipt: Receipt) -> Option<&InFlight> {
+        self.in_flight(queue)?.find(receipt.id())
+    }
+
+    fn past_redelivery(&self, queue: Reading, receipt: Receipt) -> Option<Redelivery> {
+        self.ledger.get(queue)?.redeliveries.get(&receipt.retry_offset?).copied()
     }
 
     /// Has all that is out of a lite topic come back after `span`. As in RocketMQ, only a
@@ -149,8 +227,10 @@ impl State {
         for (offset, entry) in
             Vec::from_iter(in_flight.iter().map(|(at, entry)| (at, entry.clone())))
         {
-            let attempts =
-                entry.attempts.saturating_sub(book.handed_back.insert(offset).into()).max(1);
+            let attempts = entry
+                .attempts
+                .saturating_sub(book.handed_back.insert(entry.id(offset)).into())
+                .max(1);
             in_flight.insert(offset, InFlight { attempts, visible_at, holder: None, ..entry });
         }
         self.effects.wakes.push(Wake::Queue(queue.topic.clone(), 0));
@@ -165,8 +245,8 @@ impl State {
         now: Millis,
     ) -> Outcome<ReceiptStatus> {
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
-        let status = self.take_receipt(queue, receipt, now)?;
-        if status != ReceiptStatus::Valid {
+        let (status, is_stale) = self.take_receipt(queue, receipt, now)?;
+        if status != ReceiptStatus::Valid && !is_stale {
             return Ok(status);
         }
         let has_retry_topic = self.need_retry_topic(group)?.is_some();
@@ -174,7 +254,11 @@ impl State {
         // Retention may have been quicker.
         if let Some(slot) = slot.filter(|slot| slot.offset == receipt.offset) {
             let mut stored = self.load(slot.position)?;
-            self.mark_as_popped(group, &mut stored);
+            let past = match self.delivery(queue, receipt) {
+                Some(entry) => redelivery(receipt.offset, entry),
+                None => self.past_redelivery(queue, receipt),
+            };
+            mark_as_copy(&mut stored.message, group, past);
             let origin = format!("{UNDIALABLE_ID}{:016X}", stored.position);
             stored.message.properties.set_if_absent(key::ORIGIN_MESSAGE_ID, origin);
             match has_retry_topic {
@@ -182,18 +266,17 @@ impl State {
                 false => self.drop_failed(group, &stored),
             }
         }
-        self.settle(queue, receipt.offset);
+        if !is_stale {
+            self.settle(queue, receipt);
+        }
         Ok(status)
     }
 
     /// Gives a message that is out for a second time what RocketMQ's copy of it would pass on.
     pub(crate) fn mark_as_popped(&self, group: &Name, stored: &mut StoredMessage) {
-        let entry = self.popped(group, &self.as_read_by(group, stored));
-        let Some(entry) = entry.filter(|entry| entry.retry_offset.is_some()) else { return };
-        let message = &mut stored.message;
-        mark_as_retry(message, group, entry.attempts.saturating_sub(1), entry.first_popped_at);
-        let copied_to = names::pop_retry_topic(group, &message.topic);
-        message.properties.set_if_absent(key::RETRY_TOPIC, copied_to);
+        let read = self.as_read_by(group, stored);
+        let past = self.popped(group, &read).and_then(|entry| redelivery(read.queue_offset, entry));
+        mark_as_copy(&mut stored.message, group, past);
     }
 
     /// Has a group that pops get a message again that it was done with, as a first attempt.
@@ -214,7 +297,8 @@ impl State {
         self.ledger.open(Reading::of(group, stored)).marks.forgive(offset..offset + 1);
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
         if stored.queue_offset < progress.offset {
-            progress.in_flight.insert(stored.queue_offset, entry);
+            progress.in_flight.remove(offset);
+            progress.in_flight.insert(offset, entry);
         }
         self.effects.wakes.push(Wake::Queue(topic.clone(), queue_id));
     }
@@ -229,10 +313,7 @@ impl State {
         let is_last =
             progress.in_flight.len() == 1 && progress.offset.checked_sub(1) == Some(receipt.offset);
         matches!(self.receipt_status(queue, receipt, now), Ok(ReceiptStatus::Valid))
-            && progress
-                .in_flight
-                .get(receipt.offset)
-                .is_some_and(|entry| entry.attempt_id.is_none() || is_last)
+            && self.delivery(queue, receipt).is_some_and(|entry| !entry.is_ordered() || is_last)
     }
 
     /// Has a message that has just been acknowledged come again `after` a while.
@@ -247,12 +328,33 @@ impl State {
         let Some(slot) = slot.filter(|slot| slot.offset == offset) else { return Ok(()) };
         let stored = self.load(slot.position)?;
         self.pop_afresh(queue.group, &stored, now.saturating_add(after));
-        self.ledger.open(queue).handed_back.insert(offset);
+        let entry = self.in_flight(queue).and_then(|set| set.get(offset));
+        let id = entry.map(|entry| entry.id(offset));
+        self.ledger.open(queue).handed_back.extend(id);
         Ok(())
     }
 
     pub(crate) fn in_flight(&self, queue: Reading) -> Option<&InFlightSet> {
         Some(&self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id)?.in_flight)
+    }
+
+    /// RocketMQ's proxy goes on renewing for a client that went without a goodbye, for `span`.
+    pub(crate) fn outlast_holder(
+        &mut self,
+        group: &Name,
+        client: &Name,
+        span: Millis,
+        now: Millis,
+    ) {
+        let mut entries = (self.stored.meta.offsets.of_group(group))
+            .flat_map(|(.., progress)| progress.in_flight.iter());
+        let holds_any = entries.any(|(_, entry)| entry.holder.as_ref() == Some(client));
+        drop(entries);
+        if holds_any && span > 0 && !self.lenient(Leniency::EarlyRelease, group) {
+            self.shorten_renewals(now, span + RELEASE_GRACE, |of_group, holder| {
+                of_group == group && holder == client
+            });
+        }
     }
 
     /// Brings back what was hidden for a client that has left `group`.
@@ -298,36 +400,45 @@ impl State {
         }
     }
 
-    fn settle(&mut self, queue: Reading, offset: u64) -> Option<InFlight> {
+    fn settle(&mut self, queue: Reading, receipt: Receipt) -> Option<InFlight> {
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
-        let entry = progress.in_flight.remove(offset)?;
-        if entry.attempt_id.is_some() {
-            let next = progress.in_flight.iter().find(|(_, entry)| entry.attempt_id.is_some());
-            progress.ordered = next.map(|(from, _)| {
-                let mut acknowledged = progress.ordered.take().unwrap_or_default().acknowledged;
-                acknowledged.push((offset, entry.attempts));
-                OrderedBatch { from, acknowledged }
-            });
+        let entry = progress.in_flight.take(receipt.id())?;
+        if entry.is_ordered() {
+            let mut acknowledged = progress.ordered.take().unwrap_or_default().acknowledged;
+            acknowledged.push((receipt.offset, entry.attempts));
+            let open = progress.in_flight.iter().filter(|(_, entry)| entry.is_ordered());
+            let open = Vec::from_iter(open.map(|(offset, _)| offset));
+            // This undoes a commit that has moved the offset meanwhile.
+            let batch = acknowledged.iter().map(|(offset, _)| offset).chain(&open);
+            let end = batch.max().map_or(progress.offset, |last| last + 1);
+            progress.move_to(end);
+            match open.first() {
+                Some(&from) => progress.ordered = Some(OrderedBatch { from, acknowledged }),
+                None if names::is_light(queue.topic) => {}
+                None => progress.last_batch = acknowledged,
+            }
         }
         // A revived dead letter blocks an ordered queue, too.
-        if entry.attempt_id.is_some() || entry.retry_offset.is_some() {
+        if entry.is_ordered() || entry.retry_offset.is_some() {
             self.effects.wakes.push(Wake::Queue(queue.topic.clone(), queue.queue_id));
         }
-        self.ledger.open(queue).handed_back.remove(&offset);
+        self.ledger.open(queue).handed_back.remove(&receipt.id());
         Some(entry)
     }
 
+    /// Also says whether the receipt is an old one for a message that is still there, and not the
+    /// answer to an injected duplicate.
     fn take_receipt(
         &mut self,
         queue: Reading,
         receipt: Receipt,
         now: Millis,
-    ) -> Result<ReceiptStatus> {
+    ) -> Result<(ReceiptStatus, bool)> {
         let status = self.receipt_status(queue, receipt, now)?;
-        if status != ReceiptStatus::Valid {
-            self.note_stale_answer(queue, receipt.offset);
-        }
-        Ok(status)
+        let is_stale = status != ReceiptStatus::Valid
+            && !self.answers_echo(queue, receipt.offset)
+            && self.stored_at(queue.topic, queue.queue_id, receipt.offset).is_some();
+        Ok((status, is_stale))
     }
 
     fn receipt_status(
@@ -336,18 +447,19 @@ impl State {
         receipt: Receipt,
         now: Millis,
     ) -> Result<ReceiptStatus> {
-        let Receipt { queue_id, offset, issued_at } = receipt;
+        let Receipt { queue_id, offset, .. } = receipt;
         let (topic, count) = (queue.topic, self.topic_or_light(queue.topic)?.queue_count());
-        match self.in_flight(queue).and_then(|set| set.get(offset)) {
-            // An ordered message stays its consumer's until another pop takes it.
-            Some(entry)
-                if entry.receipt == issued_at
-                    && (entry.attempt_id.is_some() || !self.has_returned(entry, now)) =>
-            {
-                Ok(ReceiptStatus::Valid)
-            }
+        let end = self.log().range(topic, queue_id).max;
+        let is_valid =
+            self.delivery(queue, receipt).is_some_and(|entry| match entry.is_ordered() {
+                // It stays its consumer's until another pop takes it, or a commit passes it.
+                true => self.shown_offset(queue.group, topic, queue_id) <= Some(offset),
+                false => !self.has_returned(entry, now),
+            });
+        match self.in_flight(queue).and_then(|set| set.get(offset)).filter(|_| offset <= end) {
+            Some(_) if is_valid => Ok(ReceiptStatus::Valid),
             Some(_) => Ok(ReceiptStatus::Expired),
-            None if offset < self.log().range(topic, queue_id).max => Ok(ReceiptStatus::Settled),
+            None if offset < end || offset == end && queue_id < count => Ok(ReceiptStatus::Settled),
             // A lite topic that has expired, or met a reset, starts at 0 again.
             None if names::split_lite_queue(topic).is_some() => Ok(ReceiptStatus::Settled),
             None if queue_id >= count => {

@@ -51,7 +51,10 @@ impl State {
         let gone = sweep(&mut self.stored.log, task, retries);
         // A failure comes up again with the next write, or in the upkeep.
         let _ = self.stored.log.catch_up();
-        self.live.purged_before = self.log().end();
+        // A strict broker refuses an answer for a deleted topic, since RocketMQ would act on it.
+        if !(self.strict && matches!(task, Task::Delete(_))) {
+            self.live.purged_before = self.log().end();
+        }
         match task {
             Task::Delete(topics) => {
                 for topic in topics {
@@ -96,7 +99,8 @@ impl State {
         (self.ledger, self.stats) = (Default::default(), Stats::default());
         self.history.clear();
         self.live.cursors.values_mut().for_each(|cursor| cursor.reset_to = None);
-        self.live.deleted_topics.clear();
+        (self.live.deleted_topics, self.live.moved_halves, self.live.proxy_cache) =
+            Default::default();
         self.live.lite.open_afresh(&self.stored.log);
         self.live.receivers.lock().retain(|_, receivers| receivers.start_afresh());
         self.effects.wakes.push(Wake::All);

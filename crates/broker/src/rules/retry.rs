@@ -2,7 +2,8 @@
 //! the stored message (send-back), or it sends a copy to its group's retry topic.
 
 use minimq_model::{
-    Message, Millis, Name, Permission, Position, StoredMessage, names, properties as key,
+    GroupConfig, Message, Millis, Name, Permission, Position, StoredMessage, names,
+    properties as key,
 };
 
 use super::Outcome;
@@ -32,8 +33,6 @@ impl State {
             self.note_refused_retry(request);
             return Ok(());
         };
-        let limit = request.max_reconsume_times.unwrap_or(self.group(group)?.retry_max_times);
-
         let mut stored = match self.load(*position) {
             // If this were refused, the client would send its copy into the next test.
             Err(Error::MessageNotFound(_)) if *position < self.live.purged_before => return Ok(()),
@@ -42,14 +41,17 @@ impl State {
             }
             loaded => loaded?,
         };
-        self.mark_as_popped(group, &mut stored);
+        // A group that pulls this queue hands back the message itself, and not a redelivery.
+        if self.ledger.get(Reading::of(group, &stored)).is_none_or(|book| book.hands.is_empty()) {
+            self.mark_as_popped(group, &mut stored);
+        }
         if let Some(origin_id) = &request.origin_id {
             stored.message.properties.set_if_absent(key::ORIGIN_MESSAGE_ID, origin_id);
         }
         let client = self.client_id(request.peer);
         let failures = stored.message.reconsume_times;
         let home = Name::from(stored.message.original_topic());
-        if request.delay_level < 0 || i64::from(failures) >= limit.into() {
+        if self.is_last_try(request, &stored.message) {
             self.dead_letter(group, stored, client, now)?;
             self.stats.count_sent_back(group, &home, now);
             return Ok(());
@@ -65,9 +67,22 @@ impl State {
         self.enqueue(&mut retry, queue_id, None, now)?;
         self.stats.count_sent_back(group, &home, now);
         self.note_failure(&subject);
-        let detail = Detail::RetryLimit(limit);
+        let detail = Detail::RetryLimit(self.retry_limit(request));
         self.history.push(Event { at: now, subject, what: Happening::Retried, client, detail });
         Ok(())
+    }
+
+    fn retry_limit(&self, request: &SendBack) -> i32 {
+        let of_group = || match self.metadata().groups.get(&request.group) {
+            Some(config) => config.retry_max_times,
+            None => GroupConfig::new(request.group.clone()).retry_max_times,
+        };
+        request.max_reconsume_times.unwrap_or_else(of_group)
+    }
+
+    pub(crate) fn is_last_try(&self, request: &SendBack, message: &Message) -> bool {
+        request.delay_level < 0
+            || i64::from(message.reconsume_times) >= self.retry_limit(request).into()
     }
 
     /// The group's retry topic and how many queues it has. A group without any drops what fails.

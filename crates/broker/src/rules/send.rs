@@ -158,6 +158,7 @@ impl State {
                 self.admit_to_light_queues(message)?;
             }
             self.stamp(message, request.batch, now)?;
+            self.check_fit(message)?;
             if request.is_reply {
                 message.properties.remove(key::CLUSTER);
             }
@@ -194,12 +195,21 @@ impl State {
             [message] if hold.is_none() => self.list(message, &mut LightEnds::new()),
             _ => Vec::new(),
         };
+        // What was accepted as a timer or a half message is never lost for its size.
+        if releases.is_none() {
+            messages.iter().try_for_each(|message| self.check_fit(message))?;
+        }
         messages.iter_mut().for_each(make_room);
         self.write_all(&[Write { messages, queue_id, now, hold, releases, lights: &lights }], now)
     }
 
     /// The one way into the log.
     fn write_all(&mut self, writes: &[Write], now: Millis) -> Result<Vec<Placement>> {
+        // A timer that fires in a jump of the clock may have been due before those deadlines.
+        let sent = writes.iter().filter(|write| write.releases.is_none());
+        for first in sent.filter_map(|write| write.messages.first()) {
+            self.drop_lapsed_leftovers(&first.topic, now);
+        }
         let placements = self.stored.log.write_all(writes)?;
         for Write { messages, queue_id, hold, lights, .. } in writes {
             for (queue, _) in *lights {
@@ -348,6 +358,19 @@ impl State {
             (key::TRACE_ON, if self.settings.trace_on { "true" } else { "false" }),
         ]);
         Ok(())
+    }
+
+    /// Refuses a message that would have to do without some of the broker's properties.
+    pub(super) fn check_fit(&mut self, message: &Message) -> Result<()> {
+        let len = message.properties.encoded().len();
+        if len <= Properties::MAX_LEN || self.lenient(Leniency::RoomForProperties, &message.topic) {
+            return Ok(());
+        }
+        Err(illegal(format!(
+            "PROPERTIES_SIZE_EXCEEDED: with the broker's own, the properties are {len} bytes long, \
+             and the limit is {}",
+            Properties::MAX_LEN
+        )))
     }
 
     /// A retry of the message has to fit, too.

@@ -15,10 +15,13 @@ const CHECK_ANSWERED_WITHIN: Millis = 10_000;
 /// RocketMQ stores a half message anew for each check, and loses the application's flag.
 const FLAG_AFTER_CHECK: i32 = 0;
 
+#[derive(Clone)]
 pub(crate) struct OpenTransaction {
     /// The next check, by the broker's clock.
     pub due: Millis,
     pub checks: u32,
+    /// RocketMQ asks about none that is older than its retention, by its producer's clock.
+    is_too_old: bool,
     id: Option<Name>,
     sender: Option<PeerId>,
     /// The producer whose answer is outstanding, and since when.
@@ -144,6 +147,8 @@ impl State {
         }
         let placements = self.hold(message, queue_id, Hold::Transaction, due, None, now)?;
         self.stats.count_held(names::HALF_TOPIC, 0);
+        let retention = Millis::from(self.settings.retention_hours) * 3_600_000;
+        let is_too_old = sender.is_some() && (1..now - retention).contains(&message.born_at);
         for placed in &placements {
             let (id, sender) = (message.id().map(Name::from), sender.map(|peer| peer.id));
             self.stored.transactions.insert(
@@ -151,6 +156,7 @@ impl State {
                 OpenTransaction {
                     due,
                     checks: 0,
+                    is_too_old,
                     id,
                     sender,
                     asked: sender.map(|peer| (peer, now)),
@@ -176,6 +182,7 @@ impl State {
             OpenTransaction {
                 due,
                 checks: 0,
+                is_too_old: false,
                 id,
                 sender: None,
                 asked: None,
@@ -187,12 +194,12 @@ impl State {
 
     /// Settles a half message. RocketMQ delivers it for every commit, even after a rollback.
     pub(crate) fn end_transaction(&mut self, end: &EndTransaction, now: Millis) -> Result<()> {
-        let position = end.position;
+        let (position, first_serial) = self.follow_half_message(end.position);
         let open = self.stored.transactions.get(&position).map(|open| (open.due, open.checks));
-        if open.is_none() && position < self.live.purged_before {
-            return Ok(());
-        }
-        let half = self.load(position)?;
+        let half = match self.load(position) {
+            Err(Error::MessageNotFound(_)) if position < self.live.purged_before => return Ok(()),
+            loaded => loaded?,
+        };
         if open.is_none()
             && (!is_half_message(&half)
                 || self.is_queued(&half)
@@ -205,7 +212,10 @@ impl State {
         if end.producer_group.is_some() && end.producer_group.as_deref() != group {
             return Err(Error::TransactionMismatch { position, field: "producer group" });
         }
-        if end.queue_offset.is_some_and(|offset| offset != half.queue_offset) {
+        if end
+            .queue_offset
+            .is_some_and(|offset| offset != first_serial.unwrap_or(half.queue_offset))
+        {
             return Err(Error::TransactionMismatch { position, field: "queue offset" });
         }
         let grace = immunity(&message).map(|it| it.max(self.settings.transaction_timeout));
@@ -232,12 +242,17 @@ impl State {
         Ok(())
     }
 
+    /// Whether a transaction has ever been given up.
+    pub(crate) fn has_abandoned(&self) -> bool {
+        self.log().range(names::ABANDONED_TRANSACTIONS_TOPIC, 0).max > 0
+    }
+
     /// Asks a producer about a half message whose timer has fired, or gives it up.
     pub(crate) fn check_transaction(&mut self, position: Position, now: Millis) -> Result<()> {
         let mut half = self.load(position)?;
         let Some(open) = self.stored.transactions.get_mut(&position) else { return Ok(()) };
         let is_running = !self.live.is_stopped;
-        if is_running && open.checks >= self.settings.max_transaction_checks {
+        if is_running && (open.is_too_old || open.checks >= self.settings.max_transaction_checks) {
             half.message.properties.set(key::CHECK_TIMES, open.checks);
             let (id, topic) = (half.message.id().unwrap_or_default(), &half.message.topic);
             tracing::warn!(
@@ -248,6 +263,10 @@ impl State {
             half.message.topic = names::ABANDONED_TRANSACTIONS_TOPIC.into();
             self.write(&mut [half.message], 0, None, Some(position), now)?;
             self.stored.transactions.remove(&position);
+            if !self.has_topic(names::ABANDONED_TRANSACTIONS_TOPIC) {
+                self.define_system_topics();
+                self.chores.due.announce = true;
+            }
             return Ok(());
         }
         open.checks += u32::from(is_running);

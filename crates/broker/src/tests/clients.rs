@@ -41,3 +41,14 @@ fn a_lock_is_freed_with_its_connection_unless_the_broker_is_strict() {
         assert_eq!(locks(&rival), freed);
     }
 }
+
+#[test]
+fn a_change_of_settings_registers_no_topic_again_unless_it_is_of_the_permission() {
+    let broker = Fixture::new();
+    let (told, heard) = std::sync::mpsc::channel();
+    broker.observe_topics(move |change| told.send(change.updated.len()).unwrap());
+    let all = heard.recv().unwrap();
+    broker.set("rejectTransactionMessage", "true");
+    broker.set("brokerPermission", "6");
+    assert_eq!(Vec::from_iter(heard.try_iter()), [0, all]);
+}

@@ -148,3 +148,86 @@ async fn an_ordered_batch_comes_again_from_its_first_unacknowledged_message() {
     it.advance(HOUR).unwrap();
     assert_eq!(bodies(&it.pop(ordered()).await.unwrap().messages), ["a", "b", "c"]);
 }
+
+#[tokio::test]
+async fn what_is_out_when_the_offset_moves_back_comes_twice_even_after_a_restart() {
+    let broker = Fixture::on_disk();
+    broker.put("a", &[]);
+    broker.popped().await;
+    broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
+    assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
+
+    let broker = broker.restart();
+    broker.advance(HOUR).unwrap();
+    let both = broker.popped().await;
+    assert_eq!(bodies(&both.messages), ["a", "a"]);
+    assert_eq!(broker.ack_one(&both, 0).await, ReceiptStatus::Valid);
+    assert_eq!(broker.ack_one(&both, 0).await, ReceiptStatus::Expired);
+    assert_eq!(broker.ack_one(&both, 1).await, ReceiptStatus::Valid);
+}
+
+#[tokio::test]
+async fn a_reset_frees_an_ordered_queue_and_a_commit_does_not() {
+    let broker = Fixture::new();
+    let ordered = || PopRequest { ordered: true, max_messages: 1, ..broker.pop_request() };
+    broker.put("a", &[]);
+    broker.put("b", &[]);
+    broker.pop(ordered()).await.unwrap();
+    broker.commit_offset(&broker.group, &broker.topic, 0, 1, None).await.unwrap();
+    assert!(broker.pop(ordered()).await.unwrap().messages.is_empty());
+    broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(1)).unwrap();
+    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["b"]);
+}
+
+#[tokio::test]
+async fn a_used_receipt_still_makes_a_copy_and_a_dead_letter() {
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    let popped = broker.popped().await;
+    broker.ack_one(&popped, 0).await;
+    let (group, topic, used) = (&broker.group, &broker.topic, popped.receipt(0));
+    broker.change_invisible_time(group, topic, used, 0, false).await.unwrap();
+    assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
+    broker.give_up(group, topic, used).await.unwrap();
+    assert_eq!(bodies(&broker.queued("%DLQ%billing")), ["a"]);
+}
+
+#[tokio::test]
+async fn a_strict_broker_waits_out_the_silence_of_a_push_consumer_that_has_died() {
+    let broker = Fixture::strict();
+    let consumer = broker.join("c", "orders").await;
+    broker.put("a", &[]);
+    let invisibility = Invisibility::WhileConnected(consumer.id.clone());
+    broker.pop(PopRequest { invisibility, ..broker.pop_request() }).await.unwrap();
+    broker.disconnect(consumer.peer.id);
+    broker.advance(60 * SECOND).unwrap();
+    assert!(broker.popped().await.messages.is_empty());
+    broker.advance(61 * SECOND).unwrap();
+    assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
+}
+
+#[tokio::test]
+async fn a_strict_broker_refuses_a_pop_that_would_get_the_redeliveries_of_another_group() {
+    for (broker, is_served) in [(Fixture::new(), true), (Fixture::strict(), false)] {
+        let of = |group: &str, topic: &str| {
+            broker.declare(TopicConfig::new(topic, 1));
+            PopRequest { group: group.into(), topic: topic.into(), ..broker.pop_request() }
+        };
+        broker.put("a", &[]);
+        broker.pop(of("eu_new", "orders")).await.unwrap();
+        assert!(broker.pop(of("eu", "new_orders")).await.is_ok());
+        broker.advance(HOUR).unwrap();
+        assert_eq!(broker.pop(of("eu", "new_orders")).await.is_ok(), is_served);
+    }
+}
+
+#[tokio::test]
+async fn an_offset_beyond_an_empty_queue_skips_its_first_messages() {
+    let broker = Fixture::new();
+    broker.ensure_group(&broker.group).unwrap();
+    broker.commit_offset(&broker.group, &broker.topic, 0, 1, None).await.unwrap();
+    broker.popped().await;
+    broker.put("a", &[]);
+    broker.put("b", &[]);
+    assert_eq!(bodies(&broker.popped().await.messages), ["b"]);
+}

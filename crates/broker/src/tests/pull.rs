@@ -147,3 +147,15 @@ async fn a_pending_reset_goes_with_the_offsets_of_its_group() {
     .unwrap();
     assert_eq!(bodies(&it.pull(it.pull_from(0)).await.unwrap().messages), ["a"]);
 }
+
+#[tokio::test]
+async fn the_commit_in_the_pull_that_learns_of_a_reset_undoes_it_if_the_broker_is_strict() {
+    for (broker, stored) in [(Fixture::new(), 0), (Fixture::strict(), 1)] {
+        broker.put("a", &[]);
+        broker.ensure_group(&broker.group).unwrap();
+        broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
+        let pulled = broker.pull(PullRequest { commit: Some(1), ..broker.pull_from(1) }).await;
+        assert_eq!(pulled.unwrap().outcome, PullOutcome::OffsetReset);
+        assert_eq!(broker.shown_offset("billing", "orders", 0), Some(stored));
+    }
+}

@@ -93,3 +93,23 @@ async fn a_revived_dead_letter_starts_over_where_its_group_reads() {
     assert_eq!((retry.original_topic(), retry.reconsume_times), ("orders", 0));
     assert_eq!(it.queued("orders").len(), 1);
 }
+
+#[tokio::test]
+async fn a_strict_broker_brings_no_message_back_whose_properties_are_full() {
+    let broker = Fixture::strict();
+    let send =
+        |len| broker.send_directly(single(message("orders", "x", &[("note", &"x".repeat(len))])));
+    (32_000..32_767).rev().find(|len| send(*len).is_ok()).unwrap();
+    let request = SendBack {
+        group: broker.group.clone(),
+        position: broker.queued("orders")[0].position,
+        delay_level: 0,
+        max_reconsume_times: None,
+        origin_id: None,
+        peer: None,
+    };
+    assert!(matches!(broker.send_back(request, None).await, Err(Error::IllegalMessage(_))));
+    assert_eq!(broker.popped().await.messages.len(), 1);
+    broker.advance(HOUR).unwrap();
+    assert!(broker.popped().await.messages.is_empty());
+}

@@ -287,15 +287,16 @@ impl Simulation {
     }
 
     async fn postpone(&mut self, ordered: bool) {
-        let Some((body, receipt, expected)) = self.some_delivery(ordered) else { return };
+        // An expired receipt would make a copy, which the model has no place for.
+        let Some((body, receipt, ReceiptStatus::Valid)) = self.some_delivery(ordered) else {
+            return;
+        };
         let (group, hours) = (popping_group(ordered), self.random.i64(0..3));
         let change =
             self.it.change_invisible_time(&group, &self.it.topic, receipt, hours * HOUR, false);
         let (renewed, status) = change.await.unwrap();
-        assert_eq!(status, expected);
-        if status == ReceiptStatus::Valid {
-            self.model.poppers[usize::from(ordered)].hide(body, renewed, self.model.hour + hours);
-        }
+        assert_eq!(status, ReceiptStatus::Valid);
+        self.model.poppers[usize::from(ordered)].hide(body, renewed, self.model.hour + hours);
     }
 
     async fn pass_an_hour(&mut self) {

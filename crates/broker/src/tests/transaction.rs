@@ -126,3 +126,44 @@ async fn timers_go_on_after_a_check_panics() {
         pulled = afterwards => assert_eq!(bodies(&pulled.messages), ["later"]),
     }
 }
+
+#[test]
+fn a_strict_broker_has_no_topic_for_abandoned_transactions_before_the_first() {
+    let broker = Fixture::strict();
+    broker.set("transactionCheckMax", "0");
+    let (told, heard) = std::sync::mpsc::channel();
+    broker.observe_topics(move |change| {
+        let mut topics = change.updated.iter().map(|topic| &*topic.topic_name);
+        told.send(topics.any(|topic| topic == names::ABANDONED_TRANSACTIONS_TOPIC)).unwrap();
+    });
+    broker.put("unanswered", &[(key::TRANSACTION, "true")]);
+    broker.advance(HOUR).unwrap();
+    broker.do_what_is_due().unwrap();
+    assert_eq!(Vec::from_iter(heard.try_iter()), [false, true]);
+}
+
+#[tokio::test]
+async fn a_commit_that_a_fault_doubles_delivers_twice() {
+    let broker = Fixture::new();
+    broker.brokers.inject(Fault::new(Operation::EndTransaction, FaultKind::Duplicate)).unwrap();
+    let position = broker.put("half", &[(key::TRANSACTION, "true")]).placements[0].position;
+    let commit = EndTransaction {
+        position,
+        commit: true,
+        from_check: false,
+        producer_group: None,
+        queue_offset: None,
+    };
+    broker.end_transaction(commit).await.unwrap();
+    assert_eq!(bodies(&broker.queued("orders")), ["half", "half"]);
+}
+
+#[tokio::test]
+async fn a_half_message_that_was_born_before_the_retention_is_given_up_unasked() {
+    let broker = Fixture::new();
+    let producer = broker.client("p");
+    let half = Message { born_at: 1, ..message("orders", "old", &[(key::TRANSACTION, "true")]) };
+    broker.send(SendRequest { sender: Some(producer.peer.clone()), ..single(half) }).await.unwrap();
+    broker.advance(HOUR).unwrap();
+    assert_eq!(bodies(&broker.queued(names::ABANDONED_TRANSACTIONS_TOPIC)), ["old"]);
+}

@@ -54,7 +54,9 @@ impl<'de> Deserializer<'de> for Loose {
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.unquoted() {
-            Value::Number(number) => visitor.visit_bool(number.as_i64() == Some(1)),
+            Value::Number(number) if !number.is_f64() => {
+                visitor.visit_bool(number.as_i64() == Some(1))
+            }
             other => other.deserialize_bool(visitor),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_broker::{ConsumeMode, Error};
+use minimq_broker::{ConsumeMode, Error, Leniency};
 use minimq_model::{GroupConfig, Name, Permission, names};
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Refusal, Reply};
@@ -46,7 +46,16 @@ pub fn update_list(cx: &Context, request: &Command) -> Result {
 }
 
 pub fn delete(cx: &Context, request: &Command) -> Result {
-    delete_all(cx, &[name(request, "groupName")?], request.fields.flag("cleanOffset"))
+    let (group, with_offsets) = (name(request, "groupName")?, request.fields.flag("cleanOffset"));
+    let reply = delete_all(cx, std::slice::from_ref(&group), with_offsets)?;
+    // RocketMQ then looks up whether it was a lite group, and a look-up creates a group.
+    if !with_offsets
+        && cx.broker.settings().auto_create_groups
+        && !cx.broker.lenient(Leniency::CleanDeletion, &group)
+    {
+        drop(cx.broker.ensure_group(&group));
+    }
+    Ok(reply)
 }
 
 #[derive(Deserialize)]

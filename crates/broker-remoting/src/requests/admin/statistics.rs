@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use minimq_broker::{Broker, Meter, Traffic};
+use minimq_broker::{Broker, Leniency, Meter, Traffic};
 use minimq_model::{Millis, wall_clock};
 use minimq_remoting::code::reply;
 use minimq_remoting::{Command, Reply, VERSION};
@@ -44,8 +44,18 @@ const WRITE_TIMES: [&str; 13] = [
     "10s~",
 ];
 
-pub fn runtime_info(cx: &Context, _: &Command) -> Result {
-    let table = runtime_table(cx.broker, wall_clock());
+const FIRST_VERSION_5: i32 = 412;
+/// What version 4 calls `getTransferredTps`.
+const OLD_SPELLING: &str = "getTransferedTps";
+
+pub fn runtime_info(cx: &Context, request: &Command) -> Result {
+    let mut table = runtime_table(cx.broker, wall_clock());
+    if request.version < FIRST_VERSION_5 {
+        cx.broker.lenient(Leniency::OldStatistic, &OLD_SPELLING.into());
+    }
+    if cx.broker.is_strict() {
+        table.remove(OLD_SPELLING);
+    }
     Ok(Reply::ok().json(&json!({"table": table})))
 }
 
@@ -82,8 +92,7 @@ fn runtime_table(broker: &Broker, now: Millis) -> BTreeMap<String, String> {
         ("getMissTps", &missed),
         ("getTotalTps", &|span| found(span) + missed(span)),
         ("getTransferredTps", &|span| over(delivered, span).messages),
-        // The spelling of version 4.9.
-        ("getTransferedTps", &|span| over(delivered, span).messages),
+        (OLD_SPELLING, &|span| over(delivered, span).messages),
     ];
     for (key, count) in counts {
         let rates =

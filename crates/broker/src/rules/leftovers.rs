@@ -1,0 +1,162 @@
+//! What outlasts a deletion on a strict broker. RocketMQ keeps timers, half messages and the
+//! deadlines of popped messages apart from their topic and group, so they meet the next of that name.
+
+use minimq_broker_meta::{Change, InFlight, Progress};
+use minimq_model::{Millis, Name, Position, StoredMessage, names};
+use minimq_store::Hold;
+
+use super::filter::Reading;
+use super::transaction::OpenTransaction;
+use crate::account::ledger::QueueKey;
+use crate::{Leniency, State};
+
+#[derive(Default)]
+pub(crate) struct Leftovers {
+    held: Vec<(StoredMessage, Wait)>,
+    popped: Vec<(QueueKey, Progress)>,
+}
+
+enum Wait {
+    Timer { due: Millis },
+    Transaction(OpenTransaction),
+}
+
+impl State {
+    /// To be taken before the change is applied.
+    pub(crate) fn leftovers(&mut self, change: &Change, now: Millis) -> Leftovers {
+        let mut leftovers = Leftovers::default();
+        for group in change.groups_losing_offsets() {
+            let popped = self.popped_by(group);
+            if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, group) {
+                leftovers.popped.extend(popped);
+            }
+        }
+        let deleted = std::collections::BTreeSet::from_iter(change.deleted_topics());
+        for topic in &deleted {
+            let popped = self.popped_from(topic, now);
+            if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, topic) {
+                leftovers.popped.extend(popped);
+            }
+        }
+        let held = self.log().held().take_while(|_| !deleted.is_empty());
+        for held in Vec::from_iter(held.filter(|held| deleted.contains(&held.topic)).cloned()) {
+            if !self.lenient(Leniency::CleanDeletion, &held.topic) {
+                let wait = match held.hold {
+                    Hold::Timer { due } => Some(Wait::Timer { due }),
+                    Hold::Transaction => {
+                        self.stored.transactions.get(&held.position).cloned().map(Wait::Transaction)
+                    }
+                };
+                leftovers.held.extend(self.load(held.position).ok().zip(wait));
+            }
+        }
+        leftovers
+    }
+
+    /// What has come back goes with the topic. The rest will bring back whatever has its offset.
+    fn popped_from(&self, topic: &Name, now: Millis) -> Vec<(QueueKey, Progress)> {
+        let mut popped = Vec::new();
+        for group in self.metadata().offsets.groups_of_topic(topic) {
+            for (queue_id, progress) in self.progress_by_queue(group, topic) {
+                let mut left = unplaced(progress);
+                left.in_flight.retain(|_, entry| {
+                    entry.is_ordered()
+                        || entry.retry_offset.is_none() && !self.has_returned(entry, now)
+                });
+                popped.push(((group.clone(), topic.clone(), queue_id), left));
+            }
+        }
+        popped.retain(|(_, left)| is_of_use(left));
+        popped
+    }
+
+    /// A group that loses its offsets also reads all of its redeliveries again.
+    fn popped_by(&self, group: &Name) -> Vec<(QueueKey, Progress)> {
+        let mut popped = Vec::new();
+        for (topic, queue_id, progress) in self.metadata().offsets.of_group(group) {
+            let (queue, mut left) =
+                (Reading { group, topic, queue_id, client: None }, unplaced(progress));
+            let book = self.ledger.get(queue);
+            for (retry_offset, past) in book.into_iter().flat_map(|book| &book.redeliveries) {
+                // Long ago, and in their old order.
+                let at = retry_offset.cast_signed();
+                let entry = InFlight {
+                    attempts: past.earlier,
+                    visible_at: at,
+                    first_popped_at: past.first_popped_at,
+                    receipt: at,
+                    holder: None,
+                    attempt_id: None,
+                    retry_offset: None,
+                };
+                left.in_flight.insert(past.offset, entry);
+            }
+            popped.push((queue.key(), left));
+        }
+        popped.retain(|((_, topic, _), left)| is_of_use(left) && !names::is_light(topic));
+        popped
+    }
+
+    /// The held messages are stored anew, since their records went with their topic.
+    pub(crate) fn keep_leftovers(&mut self, Leftovers { held, popped }: Leftovers, now: Millis) {
+        for ((group, topic, queue_id), left) in popped {
+            *self.stored.meta.offsets.entry(&group, &topic, queue_id) = left;
+        }
+        for (mut stored, wait) in held {
+            let (hold, due) = match &wait {
+                Wait::Timer { due } => (Hold::Timer { due: *due }, *due),
+                Wait::Transaction(open) => (Hold::Transaction, open.due),
+            };
+            match (self.hold(&mut stored.message, stored.queue_id, hold, due, None, now), wait) {
+                (Ok(placed), Wait::Transaction(open)) => {
+                    let copy = placed[0].position;
+                    self.stored.transactions.insert(copy, open);
+                    self.live.moved_halves.insert(stored.position, (copy, stored.queue_offset));
+                }
+                (Ok(_), Wait::Timer { .. }) => {}
+                (Err(error), _) => {
+                    tracing::warn!("{}: a held message went with its topic: {error}", self.name)
+                }
+            }
+        }
+    }
+
+    /// Where a half message is now, and if it has moved, the serial number that its producer knows.
+    pub(super) fn follow_half_message(&self, mut position: Position) -> (Position, Option<u64>) {
+        let mut first_serial = None;
+        while let Some(&(copy, serial)) = self.live.moved_halves.get(&position) {
+            (position, first_serial) = (copy, first_serial.or(Some(serial)));
+        }
+        (position, first_serial)
+    }
+
+    /// Forgets the deadlines that have passed with no message at their offset. It must be called
+    /// before the topic gets one.
+    pub(super) fn drop_lapsed_leftovers(&mut self, topic: &Name, now: Millis) {
+        if !self.strict || !self.live.deleted_topics.contains(topic) {
+            return;
+        }
+        let mut lapsed = Vec::new();
+        for group in self.metadata().offsets.groups_of_topic(topic) {
+            for (queue_id, progress) in self.progress_by_queue(group, topic) {
+                let end = self.log().range(topic, queue_id).max;
+                let beyond = progress.in_flight.within(end..=u64::MAX);
+                let over = beyond
+                    .filter(|(_, entry)| !entry.is_ordered() && self.has_returned(entry, now));
+                lapsed.extend(over.map(|(at, entry)| (group.clone(), queue_id, entry.id(at))));
+            }
+        }
+        for (group, queue_id, id) in lapsed {
+            self.stored.meta.offsets.entry(&group, topic, queue_id).in_flight.take(id);
+        }
+    }
+}
+
+fn unplaced(progress: &Progress) -> Progress {
+    let Progress { in_flight, ordered, last_batch, .. } = progress.clone();
+    Progress { in_flight, ordered, last_batch, is_unplaced: true, ..Progress::default() }
+}
+
+fn is_of_use(left: &Progress) -> bool {
+    !left.in_flight.is_empty() || !left.last_batch.is_empty()
+}
