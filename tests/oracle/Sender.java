@@ -1,5 +1,6 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.concurrent.locks.LockSupport;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
@@ -36,6 +37,8 @@ final class Sender implements TransactionListener {
         boolean waits = message.getUserProperty("intent").endsWith("-on-check");
         LocalTransactionState state = waits ? LocalTransactionState.UNKNOW : decide(message);
         ((Runnable) report).run();
+        // The decision travels one-way, so on a busy machine it may come this late.
+        LockSupport.parkNanos(30_000_000);
         return state;
     }
 

@@ -112,7 +112,7 @@ def draw(seed: int, number: int, groups: list[Group]) -> Round:
 
 def _message(dice: random.Random, key: str, group: Group) -> Message:
     intent = dice.choices(["plain", "delayed", dice.choice(TRANSACTIONS)], [14, 1, 5])[0]
-    message = Message(key, group, intent, dice.choice([0, 0, 5, 50, 200]))
+    message = Message(key, group, intent, dice.choice([0, 0, 0, 5, 50, 400]))
     if group.retries:
         message.failures = dice.choices([0, 1, RETRIES, ALWAYS], [14, 3, 1, 2])[0]
     if group.name == "java-pop":

@@ -16,7 +16,7 @@ from record import Record
 # A pop whose acknowledgement is lost comes back after a minute, and others may wait behind that.
 LONG = "150s"
 # For a wait that is not meant to hold.
-BRIEF = "700ms"
+BRIEF = "900ms"
 REFUSED, TIMED_OUT = 409, 417
 
 
@@ -97,8 +97,9 @@ class Stage:
 
     def _tempt(self, lane: Lane) -> None:
         """Skips time in search of a dead letter, which a healthy consumer must never get."""
-        message = lane.dice.choice(lane.messages)
-        if message.failures == 0 and message.intent == "plain":
+        healthy = [one for one in lane.messages if one.failures == 0 and one.intent == "plain"]
+        if healthy:
+            message = max(healthy, key=lambda candidate: candidate.pause_millis)
             wait = {"for": "dead_lettered", "group": lane.group.name, "key": message.key}
             self._wait({**wait, "timeout": BRIEF}, [message], skips=True)
 
