@@ -65,7 +65,11 @@ def _message(cast: Cast, topic: str) -> Json:
     kind = cast.usually(declared, declared, "NORMAL", "FIFO", "DELAY", "TRANSACTION")
     # Any other would go to a queue at random.
     kind = declared if queue_count(topic) > 1 else kind
-    system: Json = {"message_id": cast.message_id(), "message_type": kind, "tag": cast.choice(cast.tags)}
+    system: Json = {
+        "message_id": cast.message_id(),
+        "message_type": kind,
+        "tag": cast.choice(cast.tags),
+    }
     system |= {"born_timestamp": "2023-11-14T22:13:20Z", "born_host": "host", "body_encoding": 1}
     system |= cast.one({}, {"keys": ["k1", "k2"]}, {"trace_context": "trace"})
     if kind == "FIFO":

@@ -68,7 +68,9 @@ def page_with_table() -> str:
     rows = [["Case", "RocketMQ 5.5.0", "minimq", "Reason"], ["---"] * 4]
     rows += [[entry[key] for key in ("case", "rocketmq", "minimq", "reason")] for entry in ACCEPTED]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    marks = re.compile(r"(?<=<!-- accepted: written by scripts/compare docs -->\n).*?(?=<!--)", re.DOTALL)
+    marks = re.compile(
+        r"(?<=<!-- accepted: written by scripts/compare docs -->\n).*?(?=<!--)", re.DOTALL
+    )
     return marks.sub(table.replace("\\", r"\\"), _PAGE.read_text(), count=1)
 
 

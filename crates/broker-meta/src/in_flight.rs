@@ -34,6 +34,9 @@ pub struct InFlight {
     /// Clients know a redelivery by this: its offset in RocketMQ's topic for those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_offset: Option<u64>,
+    /// Whether `attempts` leaves this delivery out, as its last change of invisible time asked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_suspended: bool,
 }
 
 /// Tells the deliveries of one queue apart. A message can be out more than once: after its

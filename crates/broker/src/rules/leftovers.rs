@@ -88,6 +88,7 @@ impl State {
                     holder: None,
                     attempt_id: None,
                     retry_offset: None,
+                    is_suspended: false,
                 };
                 left.in_flight.insert(past.offset, entry);
             }

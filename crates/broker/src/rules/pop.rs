@@ -261,6 +261,7 @@ impl State {
                 holder: holder.clone(),
                 attempt_id: delivery.is_ordered.then(|| attempt_id.clone()),
                 retry_offset: delivery.retry_offset,
+                is_suspended: false,
             };
             let offsets = &mut self.stored.meta.offsets;
             let progress = offsets.entry(&request.group, &delivery.topic, delivery.queue_id);

@@ -62,7 +62,8 @@ pub(crate) fn mark_as_retry(
 }
 
 fn redelivery(offset: u64, entry: &InFlight) -> Option<Redelivery> {
-    let (earlier, first_popped_at) = (entry.attempts.saturating_sub(1), entry.first_popped_at);
+    let (earlier, first_popped_at) =
+        (entry.attempts.saturating_sub((!entry.is_suspended).into()), entry.first_popped_at);
     entry.retry_offset.map(|_| Redelivery { offset, earlier, first_popped_at })
 }
 
@@ -155,7 +156,9 @@ impl State {
             None => self.clock.after(now, span),
         };
         if !entry.is_ordered() {
-            entry.attempts = entry.attempts.saturating_sub(suspend.into());
+            let counted = entry.attempts.saturating_add(entry.is_suspended.into());
+            (entry.attempts, entry.is_suspended) =
+                (counted.saturating_sub(suspend.into()), suspend);
             entry.receipt = issued_at;
         }
         let renewed = Receipt { issued_at: entry.receipt, ..receipt };
@@ -188,6 +191,7 @@ impl State {
             holder: None,
             attempt_id: None,
             retry_offset: receipt.retry_offset,
+            is_suspended: suspend,
         };
         let renewed = Receipt { issued_at: entry.receipt, ..receipt };
         if self.is_with_listener(queue.group, &entry) {
@@ -292,6 +296,7 @@ impl State {
             holder: None,
             attempt_id: None,
             retry_offset: None,
+            is_suspended: false,
         };
         let offset = stored.queue_offset;
         self.ledger.open(Reading::of(group, stored)).marks.forgive(offset..offset + 1);

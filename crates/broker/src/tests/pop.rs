@@ -231,3 +231,17 @@ async fn an_offset_beyond_an_empty_queue_skips_its_first_messages() {
     broker.put("b", &[]);
     assert_eq!(bodies(&broker.popped().await.messages), ["b"]);
 }
+
+#[tokio::test]
+async fn the_last_change_of_invisible_time_decides_whether_a_delivery_counts() {
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    let mut receipt = broker.popped().await.receipt(0);
+    for suspend in [true, false] {
+        let change =
+            broker.change_invisible_time(&broker.group, &broker.topic, receipt, HOUR, suspend);
+        receipt = change.await.unwrap().0;
+    }
+    broker.advance(HOUR).unwrap();
+    assert_eq!(broker.popped().await.messages[0].message.reconsume_times, 1);
+}
