@@ -5,9 +5,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-import clients, footprint, quick_start, report, throughput
-from servers import Bench
 from harness.process import HarnessError, exit_on_sigterm
+
+import clients
+import footprint
+import quick_start
+import report
+import throughput
+from servers import Bench
 
 PARTS = {
     "footprint": footprint.measure,
