@@ -30,7 +30,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         return mini[key], real[key]
 
     yield Row("Sends", "/s", *both("sends"), times=3.5, plotted=True)
-    yield Row("The same, beside the floor", "/s", mini["sends"], least["sends"])
+    yield Row("The same, beside the floor", "/s", mini["sends"], least["sends"], times=0.8)
     yield Row("Sends with 8 stalled tails, beside none", "/s", tailed, mini["sends"])
     yield Row("Sends, each to a new lite topic", "/s", mini_lite, real_lite)
     yield Row("Server CPU per send", "µs", *both("cpu_us"), times=8, plotted=True)
@@ -40,7 +40,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row(
         "Send to a waiting consumer, median", "µs", *both("median_us"), times=10, plotted=True
     )
-    yield Row("The same, 99th percentile", "µs", *both("p99_us"))
+    yield Row("The same, 99th percentile", "µs", *both("p99_us"), times=10, plotted=True)
     yield Row("The median, beside the floor's reply", "µs", mini["median_us"], least["median_us"])
     yield Row("The 99th percentile, beside the floor's", "µs", mini["p99_us"], least["p99_us"])
     yield Row("gRPC send, receive and ack", "/s", mini_grpc, real_grpc, times=3, plotted=True)
