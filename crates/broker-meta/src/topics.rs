@@ -40,6 +40,14 @@ pub struct TopicConfigManager {
 }
 
 impl TopicConfigManager {
+    /// System topics whether or not the broker has them at the moment.
+    pub const RESERVED: [&str; 4] = [
+        names::DEFAULT_TOPIC,
+        names::TRACE_TOPIC,
+        names::CHECKPOINT_TOPIC,
+        names::ABANDONED_TRANSACTIONS_TOPIC,
+    ];
+
     pub fn get(&self, topic: &str) -> Option<&TopicConfig> {
         self.table.entries.get(topic).or_else(|| self.system.get(topic))
     }
@@ -67,8 +75,7 @@ impl TopicConfigManager {
     pub fn is_system(&self, topic: &str) -> bool {
         self.system.contains_key(topic)
             || topic.starts_with(names::SYSTEM_TOPIC_PREFIX)
-            || [names::DEFAULT_TOPIC, names::TRACE_TOPIC, names::CHECKPOINT_TOPIC].contains(&topic)
-            || topic == names::ABANDONED_TRANSACTIONS_TOPIC
+            || Self::RESERVED.contains(&topic)
     }
 
     /// Sets up the topics that a RocketMQ broker of this name starts with.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_model::{DataVersion, MessageType, Name, QueueMapping, TopicConfig, names};
+use minimq_broker_meta::TopicConfigManager;
+use minimq_model::{DataVersion, MessageType, Name, QueueMapping, TopicConfig};
 use minimq_store::QueueRange;
 
 use crate::{Broker, Result};
@@ -44,12 +45,7 @@ impl Broker {
         let state = self.state();
         let topics = &state.metadata().topics;
         let names = topics.iter().map(|topic| &topic.topic_name);
-        let reserved = [
-            names::DEFAULT_TOPIC,
-            names::TRACE_TOPIC,
-            names::CHECKPOINT_TOPIC,
-            names::ABANDONED_TRANSACTIONS_TOPIC,
-        ];
+        let reserved = TopicConfigManager::RESERVED;
         let all =
             names.filter(|name| topics.is_system(name)).cloned().chain(reserved.map(Name::from));
         BTreeSet::from_iter(all).into_iter().collect()
