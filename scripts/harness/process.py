@@ -74,6 +74,18 @@ def exit_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
 
 
+@contextmanager
+def as_command(name: str, *explained: type[Exception]) -> Iterator[None]:
+    """Ends without a traceback on Ctrl-C, a HarnessError, or one of these errors."""
+    explained = (HarnessError, *explained)
+    try:
+        yield
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except explained as error:
+        sys.exit(f"{name}: {error}")
+
+
 def free_ports(count: int) -> int:
     """Returns the first of `count` consecutive free ports.
 

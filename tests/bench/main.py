@@ -1,11 +1,10 @@
 """Measures minimq beside RocketMQ 5.5.0 in one run, on Linux. See docs/performance.md."""
 
 import argparse
-import sys
 import tempfile
 from pathlib import Path
 
-from harness.process import HarnessError, exit_on_sigterm
+from harness.process import as_command, exit_on_sigterm
 
 import clients
 import footprint
@@ -45,9 +44,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with as_command("scripts/bench"):
         main()
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except HarnessError as error:
-        sys.exit(f"scripts/bench: {error}")

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from harness import minimq
-from harness.process import HarnessError, exit_on_sigterm
+from harness.process import as_command, exit_on_sigterm
 
 import catalog
 import recordings
@@ -127,9 +127,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
+    with as_command("scripts/compare", FileNotFoundError):
         sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except (HarnessError, FileNotFoundError) as error:
-        sys.exit(f"scripts/compare: {error}")

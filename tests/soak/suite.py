@@ -7,7 +7,6 @@ import json
 import math
 import os
 import random
-import sys
 import time
 import urllib.request
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 
 from harness import minimq
 from harness.cluster import Endpoints
-from harness.process import HarnessError, exit_on_sigterm
+from harness.process import HarnessError, as_command, exit_on_sigterm
 
 import admin
 from crowd import Crowd
@@ -253,9 +252,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with as_command("soak"):
         main()
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except HarnessError as error:
-        sys.exit(f"soak: {error}")
