@@ -96,7 +96,8 @@ describe('the demo', () => {
 
   it('resends a dead letter from its own page to its group alone', async () => {
     await go('why?q=order-1003');
-    await see(/Dead letter.*--url http.*Resend/, '.callout >> nth=0');
+    // The order's deadline has the same key, and its card moves to the top when it falls due.
+    await see(/Dead letter.*--url http.*Resend/, '.card:has(h2 a:text-is("orders")) .callout >> nth=0');
     await go(pathOf((await cluster.api('dead-letters?key=order-1003')).items[0]));
     const [request] = await Promise.all([page.waitForRequest(/resend$/), press('Resend', '.heading')]);
     assert.equal(request.postDataJSON().group, 'billing');
