@@ -10,7 +10,7 @@ from .process import HarnessError
 
 LINT = "lint"
 _DEFAULT_LIMIT_SECONDS = 900
-_HEADER_LINE = re.compile(r"^# (needs|cluster|against|limit): *(.*)$", re.MULTILINE)
+_HEADER_LINE = re.compile(r"^# (needs|cluster|against|limit|runs): *(.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Suite:
     """`shared`, `own` or `none`."""
     against: tuple[str, ...]
     limit_seconds: int
+    only_when_named: bool = False
 
     def missing_commands(self) -> list[str]:
         return [command for command in self.needs if shutil.which(command) is None]
@@ -43,7 +44,7 @@ def select(names: list[str], server: str) -> list[Suite]:
     """The suites with these names, or with no names all that can run against `server`."""
     suites = discover()
     if not names:
-        return [suite for suite in suites if server in suite.against]
+        return [suite for suite in suites if server in suite.against and not suite.only_when_named]
     chosen: list[Suite] = []
     for name in names:
         matches = [suite for suite in suites if name in (suite.name, suite.name.partition(":")[0])]
@@ -69,6 +70,7 @@ def _read(name: str, script: Path) -> Suite:
         cluster=cluster,
         against=tuple(servers.split()),
         limit_seconds=int(header.get("limit", _DEFAULT_LIMIT_SECONDS)),
+        only_when_named=header.get("runs", "").strip() == "when named",
     )
 
 
