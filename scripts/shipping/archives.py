@@ -5,7 +5,8 @@ from pathlib import Path
 
 from harness.paths import ROOT
 
-from .release import LICENSE, VERSION, Release, tarred, zipped
+from . import licences
+from .release import VERSION, Release, tarred, zipped
 
 _SUMMARY = "Stand-in for Apache RocketMQ on laptops and in tests"
 
@@ -25,7 +26,8 @@ def write_archives(release: Release) -> list[Path]:
     written = []
     for binary in release.binaries:
         name, command = release.archive(binary), binary.platform.command
-        files = {command: binary.content, **LICENSE, "README.md": (ROOT / "README.md").read_bytes()}
+        files = {command: binary.content, "README.md": (ROOT / "README.md").read_bytes()}
+        files |= licences.of_binary()
         archived = zipped if name.endswith(".zip") else tarred
         written.append(release.write(name, archived(files, [command])))
     return written

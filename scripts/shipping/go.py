@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from . import archives
-from .release import KITS, LICENSE, VERSION, Release, below, files_under, zipped
+from .licences import LICENSE
+from .release import KITS, VERSION, Release, below, files_under, zipped
 
 _MODULE = "minimq.dev/minimqtest"
 

@@ -16,6 +16,7 @@ from harness import dockerfile
 from harness.paths import ROOT
 from harness.process import HarnessError
 
+from . import licences
 from .platforms import Binary
 from .release import VERSION, Release, tarred
 
@@ -90,6 +91,10 @@ def _root(binary: Binary, host: Binary) -> bytes:
             env={**os.environ, "HOST_MINIMQ": str(runnable)},
             check=True,
         )
+        documents = root / "usr/share/doc/minimq"
+        documents.mkdir(parents=True, exist_ok=True)
+        for name, content in licences.of_binary().items():
+            (documents / name).write_bytes(content)
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w") as archive:
             for top in sorted(root.iterdir()):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from harness.maven import QUICK_JVM, class_path
 
-from .release import KITS, LICENSE, VERSION, Files, Release, below, files_under, zipped
+from . import licences
+from .release import KITS, VERSION, Files, Release, below, files_under, zipped
 
 _KIT = KITS / "java"
 _STEM = f"maven/dev/minimq/minimq-testkit/{VERSION}/minimq-testkit-{VERSION}"
@@ -19,8 +20,9 @@ def pack(release: Release) -> list[Path]:
         for it in release.binaries
     }
     pom = (_KIT / "pom.xml").read_text().replace("0-SNAPSHOT", VERSION)
+    notices = below("META-INF", licences.of_binary())
     parts = {
-        ".jar": zipped({**_classes(), **below("META-INF", LICENSE), **binaries}, binaries),
+        ".jar": zipped({**_classes(), **notices, **binaries}, binaries),
         "-sources.jar": zipped(files_under(_KIT / "src/main/java")),
         "-javadoc.jar": zipped(_javadoc()),
         ".pom": pom.encode(),

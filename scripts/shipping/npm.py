@@ -11,8 +11,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from . import licences
 from .platforms import Binary
-from .release import KITS, LICENSE, VERSION, Files, Release, below, files_under, tarred
+from .release import KITS, VERSION, Files, Release, below, files_under, tarred
 
 Manifest = dict[str, Any]
 
@@ -42,7 +43,8 @@ def _carrying(binary: Binary) -> tuple[Manifest, Files]:
 
 
 def _tarball(manifest: Manifest, files: Files) -> bytes:
-    described = {"package.json": json.dumps(manifest, indent=2).encode(), **LICENSE, **files}
+    notices = licences.of_binary() if "bin" in manifest else licences.LICENSE
+    described = {"package.json": json.dumps(manifest, indent=2).encode(), **notices, **files}
     commands = [f"package/{path}" for path in manifest.get("bin", {}).values()]
     return tarred(below("package", described), commands)
 

@@ -21,7 +21,6 @@ from .platforms import Binary
 
 KITS = ROOT / "testkits"
 VERSION: str = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
-LICENSE = {"LICENSE": (ROOT / "LICENSE").read_bytes()}
 # Where `python3 -m http.server` serves.
 LOCAL_URL = "http://127.0.0.1:8000"
 

@@ -15,12 +15,17 @@ _RUST = "1.96.0"
 BUILD_DIR = TARGET / "cross"
 
 
+def rust() -> dict[str, str]:
+    """The variables that find the compilers."""
+    folder = tools.from_conda_forge(f"rust={_RUST}", f"rust-src={_RUST}")
+    path = os.pathsep.join([str(folder), str(_zig()), os.environ["PATH"]])
+    return {"PATH": path, "CARGO": str(folder / "cargo")}
+
+
 def environment(platform: Platform) -> dict[str, str]:
     """The variables with which `cargo-zigbuild` works for this platform."""
-    rust = tools.from_conda_forge(f"rust={_RUST}", f"rust-src={_RUST}")
     return {
-        "PATH": os.pathsep.join([str(rust), str(_zig()), os.environ["PATH"]]),
-        "CARGO": str(rust / "cargo"),
+        **rust(),
         "CARGO_TARGET_DIR": str(BUILD_DIR),
         "CARGO_BUILD_TARGET": platform.target,
         "CARGO_INCREMENTAL": "0",

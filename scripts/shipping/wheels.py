@@ -5,8 +5,9 @@ import hashlib
 import tomllib
 from pathlib import Path
 
+from . import licences
 from .platforms import Binary
-from .release import KITS, LICENSE, VERSION, Release, below, files_under, zipped
+from .release import KITS, VERSION, Release, below, files_under, zipped
 
 
 def pack(release: Release) -> list[Path]:
@@ -43,7 +44,7 @@ def _wheel(binary: Binary, release: Release) -> Path:
         ],
     }
     texts = {name: "".join(f"{it}\n" for it in lines).encode() for name, lines in metadata.items()}
-    files |= below(f"{stem}.dist-info", texts | LICENSE)
+    files |= below(f"{stem}.dist-info", texts | licences.of_binary())
     record = f"{stem}.dist-info/RECORD"
     rows = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
     files[record] = "".join([*rows, f"{record},,\n"]).encode()

@@ -84,6 +84,15 @@ class Packages(unittest.TestCase):
             [binary] = zipfile.Path(wheel, f"pytest_minimq-{VERSION}.data/scripts/").iterdir()
             self.assertEqual(binary.read_bytes(), BINARIES[name])
 
+    def test_a_binary_comes_with_the_licences_of_what_it_links(self) -> None:
+        self.pack("windows-x64", "--only", "archives")
+        [archive] = self.dist.glob("v*/*.zip")
+        notices = zipfile.Path(archive, "THIRD-PARTY.txt").read_text("utf-8")
+        for linked in ("\nsled ", "\nwin32job ", "Copyright (c) Tokio Contributors"):
+            self.assertIn(linked, notices)
+        for left_out in ("\nproptest ", "\nserde_derive "):
+            self.assertNotIn(left_out, notices)
+
     def test_a_wheel_promises_no_alpine_for_a_binary_that_needs_glibc(self) -> None:
         (self.folder / "dynamic").write_bytes(elf(62, segment=3))
         self.assertIn("py3-none-linux_x86_64.whl", self.pack("dynamic", "--only", "wheel"))
