@@ -79,8 +79,12 @@ impl Kept {
         make: impl AsyncFnOnce() -> Scene,
         check: impl AsyncFnOnce(&mut Scene) -> bool,
     ) {
-        let kept = self.0.lock().unwrap().take();
-        let kept = kept.filter(|(_, made_at)| made_at.elapsed() < Self::LIFETIME);
+        let mut kept = self.0.lock().unwrap().take();
+        // Even a refused request can leave something behind, such as a topic.
+        if let Some((mut old, _)) = kept.take_if(|(_, made_at)| made_at.elapsed() >= Self::LIFETIME)
+        {
+            block_on(old.carry_on());
+        }
         let (mut scene, made_at) = kept.unwrap_or_else(|| (block_on(make()), Instant::now()));
         if block_on(check(&mut scene)) {
             *self.0.lock().unwrap() = Some((scene, made_at));
