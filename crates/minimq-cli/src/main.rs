@@ -27,13 +27,26 @@ const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (", env!("COMMIT"), "
 /// A RocketMQ stand-in for laptops, tests and demos.
 #[derive(Parser)]
 #[command(name = "minimq", bin_name = "minimq", version = VERSION)]
-struct Cli {
+struct Cli<C: Subcommand = Command> {
     #[command(subcommand)]
-    command: Command,
+    command: C,
     /// The language of explanations and of the cluster's errors: en or zh
     #[arg(long, env = minimq_text::VARIABLE, global = true, value_parser = language)]
     #[arg(default_value = "en", display_order = 101)]
     lang: Language,
+}
+
+#[derive(Subcommand)]
+enum OnlyUp {
+    Up(up::Up),
+}
+
+/// Describing every command to clap would take a third of a launch, so `up` is tried alone first.
+fn parse() -> Cli {
+    match Cli::try_parse() {
+        Ok(Cli { command: OnlyUp::Up(up), lang }) => Cli { command: Command::Up(up), lang },
+        Err(_) => Cli::parse(),
+    }
 }
 
 fn language(tag: &str) -> Result<Language, &'static str> {
@@ -77,7 +90,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let Cli { command, lang } = Cli::parse();
+    let Cli { command, lang } = parse();
     let outcome = lang.during(run(command)).await;
     logging::finish();
     outcome.unwrap_or_else(|failure| {
@@ -106,6 +119,6 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "minimq", &mut script);
+    clap_complete::generate(shell, &mut <Cli>::command(), "minimq", &mut script);
     output::write(&script).map(|_| ExitCode::SUCCESS)
 }
