@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -100,7 +101,8 @@ def _compare(real: Json, ours: Json) -> Iterator[tuple[str, str, str]]:
     if _code(real) != _code(ours):
         yield "code", canonical(_code(real)), canonical(_code(ours))
     elif _ids(real) != _ids(ours):
-        yield "messages", canonical(_ids(real)), canonical(_ids(ours))
+        is_reordered = Counter(_ids(real)) == Counter(_ids(ours))
+        yield "order of " * is_reordered + "messages", canonical(_ids(real)), canonical(_ids(ours))
     else:
         is_refused = _code(real) not in (0, "OK")
         yield from _compare_parts("", real, ours, is_refused)

@@ -197,7 +197,8 @@ def generate(seed: int) -> Sequence:
         operations += [grpc.start_producer(cast), *(grpc.start_consumer(cast, n) for n in (0, 1))]
     operations += [remoting.send(cast) for _ in range(cast.randrange(4))]
     for phase in range(_PHASES):
-        operations += [Operation(PAUSE)] if phase else []
+        # A popped message with a delay level comes back after two SHORT deadlines.
+        operations += [Operation(PAUSE)] * (1 + cast.delays_by_level) if phase else []
         families = cast.choices(list(weights), list(weights.values()), k=_PHASE_LENGTH)
         steps = [_draw(cast, _FAMILIES[family]) for family in families]
         for _ in range(cast.one(0, 0, 1, 2) if phase < _PHASES - 1 else 0):

@@ -10,6 +10,11 @@ _REPEATABLE = {
     "transactionTimeOut": "3600000",
     "popFromRetryProbability": "0",
     "reviveQueueNum": "1",
+    "sendMessageThreadPoolNums": "1",
+}
+_REPEATABLE_AT_PROXY: dict[str, Json] = {
+    "grpcClientConsumerMinLongPollingTimeoutMillis": 0,
+    "transactionDataExpireMillis": 3_600_000,
 }
 # Without these RocketMQ has nowhere to keep users.
 _PROVIDERS = {
@@ -31,7 +36,7 @@ class Profile:
 
     @property
     def proxy(self) -> dict[str, Json]:
-        return {"grpcClientConsumerMinLongPollingTimeoutMillis": 0} | self.own_proxy
+        return _REPEATABLE_AT_PROXY | self.own_proxy
 
 
 PROFILES = {

@@ -176,7 +176,8 @@ def pop(cast: Cast) -> Operation:
         "maxMsgNums": cast.one(32, 32, 3, 2, 1, 1, 33) if queue_count(topic) == 1 else 32,
         "invisibleTime": cast.span(topic),
         "pollTime": 0,
-        "bornTime": "$now",
+        # A busy RocketMQ would refuse a pop that it gets to half a second late.
+        "bornTime": "$soon",
         "initMode": cast.randrange(2),
         "expType": kind,
         "exp": expression,
@@ -198,7 +199,7 @@ def long_poll(cast: Cast) -> list[Operation]:
         held = Operation("PULL_MESSAGE", fields, about="sent", notes=(HELD,))
         return [create_group(cast, name), held]
     fields = {"consumerGroup": named(name), "topic": topic, "queueId": -1, "maxMsgNums": 32}
-    fields |= {"invisibleTime": LONG_MS, "pollTime": 0, "bornTime": "$now", "initMode": 0}
+    fields |= {"invisibleTime": LONG_MS, "pollTime": 0, "bornTime": "$soon", "initMode": 0}
     fields |= {"expType": "TAG", "exp": tags, "order": "false"}
     held = Operation("POP_MESSAGE", fields | {"maxMsgNums": 1, "pollTime": LONG_MS}, notes=(HELD,))
     return [create_group(cast, name), Operation("POP_MESSAGE", fields), held]

@@ -126,3 +126,5 @@ def _advance(url: str) -> None:
     urllib.request.urlopen(
         urllib.request.Request(f"{url}/api/clock/advance", body, headers)
     ).close()
+    # For the long polls that this has woken.
+    time.sleep(_SETTLE_SECONDS / 4)

@@ -57,6 +57,9 @@ class Session:
         try:
             for index, operation in enumerate(operations):
                 is_late = is_timed and time.monotonic() - self._since > self._target.hurry_seconds
+                # A topic is deleted in both places, or in neither.
+                if index and operations[index - 1].name == "DELETE_TOPIC_IN_BROKER":
+                    is_late = False
                 if operation.name == SKIPPED or is_late and operation.name != PAUSE:
                     operations[index] = Operation(SKIPPED)
                     answers.append(None)

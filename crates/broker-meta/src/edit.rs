@@ -185,13 +185,6 @@ impl Edit<'_> {
         for (group, topic) in change.lost_offsets(&metadata.offsets) {
             batch.extend(Key::offsets_in(&group, &topic).map(|prefix| (prefix, None)));
         }
-        if change.groups_losing_offsets().chain(change.deleted_topics()).next().is_some() {
-            for pair @ (group, topic) in metadata.consume_modes.keys() {
-                if change.forgets(group, topic) {
-                    change.consume_modes.insert(pair.clone(), None);
-                }
-            }
-        }
         for ((group, topic), mode) in &change.consume_modes {
             batch.push(Key::ConsumeMode { group, topic }.entry(mode.as_ref()));
         }
@@ -243,11 +236,6 @@ impl Change {
             lost.extend(offsets.topics_of_group(group).map(|topic| (group.clone(), topic.clone())));
         }
         lost
-    }
-
-    fn forgets(&self, group: &str, topic: &str) -> bool {
-        self.groups_losing_offsets.contains(group)
-            || matches!(self.topics.entries.get(topic), Some(None))
     }
 }
 

@@ -8,13 +8,15 @@ use std::ops::RangeInclusive;
 use minimq_model::{Millis, Name};
 use serde::{Deserialize, Serialize};
 
+use crate::offsets::is_zero;
+
 /// As many as one pop takes at most.
 const PAGE_LEN: u64 = 32;
 
 pub(crate) type Page = BTreeMap<u64, Deliveries>;
 
 /// A popped message that comes back unless it is acknowledged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InFlight {
     /// How often it has been delivered.
     pub attempts: u32,
@@ -37,6 +39,12 @@ pub struct InFlight {
     /// Whether `attempts` leaves this delivery out, as its last change of invisible time asked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_suspended: bool,
+    /// Its invisible time is over, and `visible_at` now includes the delay of its level, if any.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revived: bool,
+    /// By how much jumps of the clock have moved `visible_at`, so as not to fail its consumer.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub spared: Millis,
 }
 
 /// Tells the deliveries of one queue apart. A message can be out more than once: after its
@@ -66,6 +74,11 @@ impl InFlight {
 
     pub fn is_ordered(&self) -> bool {
         self.attempt_id.is_some()
+    }
+
+    pub fn spare(&mut self, span: Millis) {
+        self.visible_at = self.visible_at.saturating_add(span);
+        self.spared = self.spared.saturating_add(span);
     }
 }
 

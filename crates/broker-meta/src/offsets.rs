@@ -54,8 +54,8 @@ pub struct Progress {
     pub is_unplaced: bool,
 }
 
-fn is_zero(count: &u64) -> bool {
-    *count == 0
+pub(crate) fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
 }
 
 /// The last ordered pop, while some of its messages are not acknowledged.
@@ -93,7 +93,8 @@ impl Progress {
     }
 
     pub fn has_ordered_batch(&self) -> bool {
-        self.ordered.is_some() || self.resume_offset() != self.offset
+        self.ordered.is_some()
+            || self.in_flight.iter().next().is_some_and(|(_, entry)| entry.is_ordered())
     }
 
     pub fn forget_order(&mut self) {

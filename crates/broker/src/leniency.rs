@@ -143,7 +143,9 @@ impl Leniency {
                 "a deleted topic or group leaves no timers, half messages or popped messages behind, and stays deleted"
             ),
             Self::ResetBeatsCommit => {
-                text!("the commit in the pull that learns of a reset does not undo it")
+                text!(
+                    "a reset frees an ordered queue at once, and the pull that learns of it commits nothing"
+                )
             }
             Self::FreshProxy => text!(
                 "gRPC clients see a change of a topic or group at once, not some twenty seconds later"

@@ -54,9 +54,9 @@ impl Broker {
         self.state().leniencies.iter().cloned().collect()
     }
 
-    /// How far its clock is ahead of the wall clock.
-    pub fn skipped(&self) -> Millis {
-        self.state().clock.skipped
+    /// What its clock, which can be advanced, shows at this time of the wall clock.
+    pub fn clock_at(&self, wall_time: Millis) -> Millis {
+        self.state().clock.read(wall_time)
     }
 
     /// False once somebody has removed its directory.

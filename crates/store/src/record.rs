@@ -37,7 +37,7 @@ impl Record {
         Ok(self.load_with_hold()?.0)
     }
 
-    pub(crate) fn load_with_hold(&self) -> Result<(StoredMessage, Option<Hold>)> {
+    pub fn load_with_hold(&self) -> Result<(StoredMessage, Option<Hold>)> {
         let bytes = self.segment.read(self.at, self.size as usize)?;
         self.decode(bytes.into(), None)
     }

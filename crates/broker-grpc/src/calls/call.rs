@@ -41,8 +41,8 @@ impl Call {
     }
 
     /// The same for what a client is told beforehand, which is no use yet.
-    pub(super) fn offers_leniencies(&self) -> bool {
-        self.brokers().iter().all(|broker| !broker.is_strict())
+    pub(super) fn offers(&self, leniency: Leniency) -> bool {
+        self.brokers().iter().next().is_some_and(|broker| broker.offers(leniency))
     }
 
     /// Reads the proxy's settings. Every broker starts with the same ones.
@@ -52,7 +52,7 @@ impl Call {
     }
 
     pub(super) fn limits(&self) -> Limits {
-        let is_lenient = self.offers_leniencies();
+        let is_lenient = self.offers(Leniency::LargeGrpcBodies);
         self.setting(|settings| Limits::new(settings, is_lenient))
     }
 }

@@ -9,7 +9,7 @@ use minimq_model::{Millis, Name, wall_clock};
 use tracing::warn;
 
 use super::call::Call;
-use crate::convert::handle::{Handle, on_clock_of};
+use crate::convert::handle::Handle;
 use crate::convert::{filter, outgoing};
 use crate::names;
 use crate::role::Role;
@@ -96,11 +96,11 @@ pub async fn receive(
     }
     let foreign = popped.messages.iter().find(|stored| stored.message.has_foreign_compression());
     let decompresses = match foreign {
-        Some(stored) => broker.lenient(Leniency::PlainBodies, &stored.message.topic),
-        None => !broker.is_strict(),
+        Some(stored) => call.lenient(Leniency::PlainBodies, &stored.message.topic),
+        None => call.offers(Leniency::PlainBodies),
     };
 
-    let expires_at = hidden_for.map(|span| on_clock_of(&broker, popped.popped_at + span));
+    let expires_at = hidden_for.map(|span| broker.clock_at(popped.popped_at + span));
     let bodies = popped.messages.iter().map(|stored| stored.message.body.len());
     let charge = call.caller.account.charge(bodies.sum());
     let Popped { messages, deliveries, popped_at, .. } = popped;
@@ -187,8 +187,10 @@ pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageRes
     for entry in request.entries {
         call.client.unanswered_lite.lock().remove(&entry.message_id);
         let outcome = async {
-            let (broker, receipt) = Handle::redeem(&entry.receipt_handle, call.brokers())?;
-            let acked = broker.ack(&group, &queue(&topic, &entry.lite_topic), receipt).await;
+            let queue = queue(&topic, &entry.lite_topic);
+            let (broker, receipt) =
+                Handle::redeem(&entry.receipt_handle, call.brokers(), (&group, &queue))?;
+            let acked = broker.ack(&group, &queue, receipt).await;
             explain_if_stale(acked.map_err(failed("ack failed"))?, &group, &topic);
             Ok(())
         };
@@ -230,12 +232,13 @@ pub async fn change_invisibility(
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let span = invisible_time(&call, request.invisible_duration, 0)?;
     call.client.unanswered_lite.lock().remove(&request.message_id);
-    let (broker, receipt) = Handle::redeem(&request.receipt_handle, call.brokers())?;
     let queue = queue(&topic, &request.lite_topic);
+    let (broker, receipt) =
+        Handle::redeem(&request.receipt_handle, call.brokers(), (&group, &queue))?;
     // For an ordered message that its group is past, RocketMQ gives a handle that has expired.
     let is_passed = receipt.is_ordered
         && broker.shown_offset(&group, &queue, receipt.queue_id) > Some(receipt.offset);
-    let expires_at = Some(on_clock_of(broker, wall_clock() + if is_passed { 0 } else { span }));
+    let expires_at = Some(broker.clock_at(wall_clock() + if is_passed { 0 } else { span }));
     let changed = broker.change_invisible_time(&group, &queue, receipt, span, request.suspend);
     let (receipt, status) = changed.await.map_err(failed("changeInvisibleDuration failed"))?;
     explain_if_stale(status, &group, &topic);
@@ -252,12 +255,14 @@ pub async fn give_up(
 ) -> Result<StatusResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     call.client.unanswered_lite.lock().remove(&request.message_id);
-    let (broker, mut receipt, late_by) = Handle::open(&request.receipt_handle, call.brokers())?;
+    let queue = queue(&topic, &request.lite_topic);
+    let (broker, mut receipt, late_by) =
+        Handle::open(&request.receipt_handle, call.brokers(), (&group, &queue))?;
     // An expired handle still makes a dead letter, but acknowledges nothing.
     if late_by.is_some() {
         receipt.issued_at = 0;
     }
-    let status = broker.give_up(&group, &queue(&topic, &request.lite_topic), receipt).await?;
+    let status = broker.give_up(&group, &queue, receipt).await?;
     explain_if_stale(status, &group, &topic);
     Ok(StatusResponse::ok())
 }

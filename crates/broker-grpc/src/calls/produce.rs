@@ -9,7 +9,6 @@ use tracing::warn;
 
 use super::call::Call;
 use crate::clients::HalfMessage;
-use crate::convert::handle::on_clock_of;
 use crate::convert::incoming;
 use crate::names;
 use crate::routing::Route;
@@ -34,7 +33,9 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
         other => other,
     })?;
     // The broker goes by the topic's type as it is now, and the proxy by the one that it knows.
-    if let Some(first) = messages.first().filter(|_| checks_types && !call.offers_leniencies()) {
+    if let Some(first) =
+        messages.first().filter(|_| checks_types && !call.offers(Leniency::FreshProxy))
+    {
         let (accepted, sent) =
             (route.message_type().unwrap_or(MessageType::Normal), first.message_type());
         if ![sent, MessageType::Mixed].contains(&accepted) {
@@ -86,7 +87,7 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
     for (id, placed) in ids.into_iter().zip(sent.placements) {
         if is_half {
             let (id, broker) = (id.clone(), broker.clone());
-            let sent_at = on_clock_of(&broker, wall_clock());
+            let sent_at = broker.clock_at(wall_clock());
             call.client.remember(HalfMessage { id, broker, position: placed.position, sent_at });
         }
         entries.push(SendResultEntry {
@@ -191,7 +192,7 @@ pub async fn end_transaction(call: Call, request: EndTransactionRequest) -> Resu
 /// RocketMQ's proxy knows where a half message is for a while after its send, and after each check.
 fn is_forgotten(call: &Call, half: &HalfMessage, topic: &Name) -> bool {
     let life = call.setting(|proxy| proxy.grpc_transaction_life);
-    let age = on_clock_of(&half.broker, wall_clock()) - half.sent_at;
+    let age = half.broker.clock_at(wall_clock()) - half.sent_at;
     age > life.unwrap_or(TRANSACTION_LIFE).into()
         && half.broker.is_unchecked(half.position)
         && (life.is_some() || !call.lenient(Leniency::LateVerdicts, topic))

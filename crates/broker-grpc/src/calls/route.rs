@@ -3,6 +3,7 @@
 
 use std::iter::repeat_n;
 
+use minimq_broker::Leniency;
 use minimq_model::{self as model, TopicConfig};
 
 use super::call::Call;
@@ -95,7 +96,7 @@ fn permissions(config: &TopicConfig) -> impl Iterator<Item = Permission> {
 fn accepted_types(call: &Call, route: &Route) -> Vec<MessageType> {
     use MessageType::{Delay, Fifo, Lite, Normal, Priority, Transaction};
     match route.message_type() {
-        None if !call.offers_leniencies() => vec![Normal],
+        None if !call.offers(Leniency::AnyMessageType) => vec![Normal],
         None if call.caller.knows_priority => {
             vec![Normal, Fifo, Delay, Transaction, Priority, Lite]
         }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use minimq_broker::Leniency;
 use tokio::sync::mpsc::{self, Sender};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
@@ -29,7 +30,7 @@ pub fn telemetry(
     commands: Input,
 ) -> impl Stream<Item = tonic::Result<TelemetryCommand>> {
     let (sender, receiver) = mpsc::channel(MAX_QUEUED_COMMANDS);
-    let (local, decompresses) = (call.caller.local, call.offers_leniencies());
+    let (local, decompresses) = (call.caller.local, call.offers(Leniency::PlainBodies));
     call.client.outbox.add(&sender);
     tokio::spawn(async move {
         tokio::select! {

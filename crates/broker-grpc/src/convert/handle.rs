@@ -3,7 +3,7 @@
 use std::fmt;
 
 use minimq_broker::{Broker, Brokers, Receipt};
-use minimq_model::{Millis, Name, wall_clock};
+use minimq_model::{Millis, Name};
 
 use crate::schema::Code;
 use crate::status::{Result, refuse};
@@ -22,8 +22,12 @@ pub struct Handle {
 
 impl Handle {
     /// The broker and the receipt in a handle that has not expired.
-    pub fn redeem<'a>(text: &str, brokers: &'a Brokers) -> Result<(&'a Broker, Receipt)> {
-        match Self::open(text, brokers)? {
+    pub fn redeem<'a>(
+        text: &str,
+        brokers: &'a Brokers,
+        reader: (&Name, &Name),
+    ) -> Result<(&'a Broker, Receipt)> {
+        match Self::open(text, brokers, reader)? {
             (broker, receipt, None) => Ok((broker, receipt)),
             (.., Some(late_by)) => {
                 let cause =
@@ -37,16 +41,15 @@ impl Handle {
     pub fn open<'a>(
         text: &str,
         brokers: &'a Brokers,
+        (group, topic): (&Name, &Name),
     ) -> Result<(&'a Broker, Receipt, Option<Millis>)> {
-        let Some(handle) = Self::parse(text) else {
+        let Some(Self { broker, receipt, expires_at }) = Self::parse(text) else {
             return refuse(Code::InternalServerError, "the receipt handle is malformed");
         };
-        let Some(broker) = brokers.named(&handle.broker) else {
+        let Some(broker) = brokers.named(&broker) else {
             return refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster");
         };
-        let now = on_clock_of(broker, wall_clock());
-        let late_by = handle.expires_at.map(|at| now.saturating_sub(at)).filter(|late| *late >= 0);
-        Ok((broker, handle.receipt, late_by))
+        Ok((broker, receipt, expires_at.and_then(|at| broker.overdue(group, topic, receipt, at))))
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
@@ -60,11 +63,6 @@ impl Handle {
         let expires_at = Some(words.next()?.parse().ok()?).filter(|at| *at != 0);
         Some(Self { broker: words.next()?.into(), receipt, expires_at })
     }
-}
-
-/// Advancing a broker's clock ends invisible times, and so their handles.
-pub fn on_clock_of(broker: &Broker, wall_time: Millis) -> Millis {
-    wall_time.saturating_add(broker.skipped())
 }
 
 impl fmt::Display for Handle {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minimq_broker::{
-    BrokerQueue, Delivery, Error, Filter, Invisibility, PopRequest, Popped, Receipt, Strategy,
+    BrokerQueue, Delivery, Error, Filter, Invisibility, Leniency, PopRequest, Popped, Receipt,
+    Strategy,
 };
 use minimq_model::{Millis, Name, names, properties, wall_clock};
 use minimq_remoting::code::reply;
@@ -175,16 +176,21 @@ struct Named {
 impl Named {
     /// The same in the topic that was popped, if this names the view of its redeliveries. `None`
     /// for a redelivery that is no longer known.
-    fn at_origin(self, cx: &Context) -> Option<Self> {
+    fn at_origin(self, cx: &Context) -> minimq_broker::Result<Option<Self>> {
         let prefix = names::pop_retry_topic(&self.group, "");
         let Some(topic) = self.topic.strip_prefix(&*prefix).map(Name::from) else {
-            return Some(self);
+            return Ok(Some(self));
         };
-        let (queue_id, offset) =
-            cx.broker.origin_of_retry(&self.group, &topic, self.receipt.offset)?;
+        let origin = cx.broker.origin_of_retry(&self.group, &topic, self.receipt.offset);
+        let Some((queue_id, offset)) = origin else {
+            return match cx.broker.shown_topic(&self.topic) {
+                Err(gone) if !cx.broker.lenient(Leniency::CleanDeletion, &topic) => Err(gone),
+                _ => Ok(None),
+            };
+        };
         let retry_offset = Some(self.receipt.offset);
         let receipt = Receipt { queue_id, offset, retry_offset, ..self.receipt };
-        Some(Self { topic, receipt, ..self })
+        Ok(Some(Self { topic, receipt, ..self }))
     }
 }
 
@@ -216,7 +222,7 @@ fn receipt_failure(error: Error) -> Failure {
 
 /// As in RocketMQ, an ack that comes too late succeeds, and the message comes back all the same.
 pub async fn ack(cx: &Context<'_>, request: &Command) -> Result {
-    if let Some(Named { group, topic, receipt }) = delivery(request)?.0.at_origin(cx) {
+    if let Some(Named { group, topic, receipt }) = delivery(request)?.0.at_origin(cx)? {
         cx.broker.ack(&group, &topic, receipt).await.map_err(receipt_failure)?;
     }
     Ok(Reply::ok())
@@ -227,7 +233,8 @@ pub async fn change_invisible_time(cx: &Context<'_>, request: &Command) -> Resul
     let (mut span, suspend) = (invisible_time(request)?, request.fields.flag("suspend"));
     let Receipt { queue_id, offset, mut issued_at, .. } = named.receipt;
     let is_passed = cx.broker.shown_offset(&named.group, &named.topic, queue_id) > Some(offset);
-    if let Some(Named { group, topic, receipt }) = named.at_origin(cx) {
+    let named = named.at_origin(cx).map_err(|error| with_blank_handle(error.into()))?;
+    if let Some(Named { group, topic, receipt }) = named {
         let changed = cx.broker.change_invisible_time(&group, &topic, receipt, span, suspend).await;
         let changed = changed.map_err(|error| with_blank_handle(receipt_failure(error)))?;
         issued_at = changed.0.issued_at;
@@ -302,7 +309,7 @@ pub async fn ack_batch(cx: &Context<'_>, request: &Command) -> Result {
             _ => ack.topic.clone(),
         };
         let named = Named { group: ack.group.clone(), topic, receipt };
-        let Some(named) = named.at_origin(cx) else { continue };
+        let Ok(Some(named)) = named.at_origin(cx) else { continue };
         match cx.broker.ack(&named.group, &named.topic, named.receipt).await {
             // RocketMQ passes over these in a batch.
             Ok(_)

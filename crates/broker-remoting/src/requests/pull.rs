@@ -34,7 +34,9 @@ pub async fn pull(cx: &Context<'_>, request: &Command) -> Result {
         return Err(Refusal::new(reply::NO_PERMISSION, remark).field("forbiddenType", 1).into());
     }
     let pulled = match request.language {
-        Language::Cpp if !cx.broker.is_strict() => pull_around_rebalances(cx, request).await,
+        Language::Cpp if cx.broker.offers(Leniency::EarlyRebalance) => {
+            pull_around_rebalances(cx, request).await
+        }
         _ => async { Ok(cx.broker.pull(pull_request(cx, request)?).await?) }.await,
     };
     let pulled = pulled.map_err(|failure| refusal(cx, request, failure))?;
@@ -59,8 +61,8 @@ pub async fn pull(cx: &Context<'_>, request: &Command) -> Result {
         .field("minOffset", range.min)
         .field("maxOffset", range.max)
         .field("suggestWhichBrokerId", MASTER)
-        .field("topicSysFlag", topic_flag)
-        .field("groupSysFlag", group_flag)
+        .field("topicSysFlag", topic_flag.unwrap_or(0))
+        .field("groupSysFlag", group_flag.unwrap_or(0))
         .body(record::encode_all(&pulled.messages, cx.store_host)))
 }
 

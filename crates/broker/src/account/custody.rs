@@ -27,7 +27,7 @@ pub enum Custody {
     Receiver,
     /// A simple consumer had it, and has gone on without acknowledging it.
     Abandoned,
-    /// Its listener has asked for a retry.
+    /// Its listener has asked for a retry, or it waits out its delay level again.
     HandedBack,
     /// It goes out with the next pop.
     Returned,
@@ -106,10 +106,11 @@ impl State {
     ) -> Custody {
         if self.has_returned(entry, now) {
             Custody::Returned
-        } else if self
-            .ledger
-            .get(queue)
-            .is_some_and(|book| book.handed_back.contains(&entry.id(offset)))
+        } else if entry.is_revived
+            || self
+                .ledger
+                .get(queue)
+                .is_some_and(|book| book.handed_back.contains(&entry.id(offset)))
         {
             Custody::HandedBack
         } else {
@@ -166,7 +167,7 @@ impl State {
             }
         }
         for ((group, topic, queue_id), offset, mut entry) in popped {
-            entry.visible_at = entry.visible_at.saturating_add(span);
+            entry.spare(span);
             self.stored
                 .meta
                 .offsets
@@ -178,7 +179,7 @@ impl State {
             if let Some(Echo { entry, .. }) =
                 self.ledger.open((&key).into()).echoes.get_mut(&offset)
             {
-                entry.visible_at = entry.visible_at.saturating_add(span);
+                entry.spare(span);
             }
         }
     }

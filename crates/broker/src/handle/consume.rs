@@ -269,6 +269,18 @@ impl Broker {
         self.complete(|guarded, _| guarded.state.check_pop(request).map(drop))
     }
 
+    /// How long ago a receipt has expired, if it has. `deadline` is by [`Broker::clock_at`].
+    pub fn overdue(
+        &self,
+        group: &Name,
+        topic: &Name,
+        receipt: Receipt,
+        deadline: Millis,
+    ) -> Option<Millis> {
+        let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
+        self.state().overdue(queue, receipt, deadline, wall_clock())
+    }
+
     pub async fn ack(&self, group: &Name, topic: &Name, receipt: Receipt) -> Result<ReceiptStatus> {
         let target = self.answering(Operation::Ack, group, topic, receipt);
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };

@@ -189,6 +189,11 @@ impl Broker {
         self.apply(|state, _| state.lenient(leniency, subject))
     }
 
+    /// The same without a record, for what is only prepared or announced.
+    pub fn offers(&self, _: crate::Leniency) -> bool {
+        !self.state().strict
+    }
+
     /// Unique within this broker.
     pub fn new_peer_id(&self) -> PeerId {
         PeerId(self.0.last_peer_id.fetch_add(1, Ordering::Relaxed))

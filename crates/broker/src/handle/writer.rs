@@ -4,7 +4,9 @@
 //! commit has. The log's part follows at once in memory, and reaches the disk with the upkeep.
 
 use minimq_broker_meta::{Batch, Change, ConsumerOffsets, Edit, Intent, MetaDb, Metadata, Task};
-use minimq_model::{DataVersion, Millis, Name, Position, TopicConfig, names, wall_clock};
+use minimq_model::{
+    DataVersion, Millis, Name, Permission, Position, TopicConfig, names, wall_clock,
+};
 use minimq_store::Store;
 
 use super::snapshot::Replacement;
@@ -245,7 +247,11 @@ impl Broker {
     pub fn all_topics(&self) -> TopicChange {
         self.inspect(|state| {
             let topics = &state.metadata().topics;
-            let updated = topics.iter().map(|topic| state.advertised(topic)).collect();
+            let mut updated = Vec::from_iter(topics.iter().map(|topic| state.advertised(topic)));
+            // RocketMQ drops these from a whole registration of a broker that is partly closed.
+            if !state.settings.permission.allows(Permission::READ_WRITE) {
+                updated.iter_mut().for_each(|topic| topic.topic_sys_flag = 0);
+            }
             TopicChange { data_version: topics.data_version(), updated, removed: Vec::new() }
         })
     }

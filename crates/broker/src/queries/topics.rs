@@ -79,9 +79,9 @@ impl Broker {
     }
 
     /// The `sysFlag` of a topic and that of a group, which a pull's reply repeats.
-    pub fn sys_flags(&self, topic: &str, group: &str) -> (i32, i32) {
+    pub fn sys_flags(&self, topic: &str, group: &str) -> (Option<i32>, Option<i32>) {
         let state = self.state();
-        let of_topic = state.find_topic(topic).map_or(0, |config| config.topic_sys_flag);
-        (of_topic, state.group(group).map_or(0, |config| config.group_sys_flag))
+        let of_topic = state.find_topic(topic).map(|config| config.topic_sys_flag);
+        (of_topic, state.group(group).ok().map(|config| config.group_sys_flag))
     }
 }

@@ -223,8 +223,15 @@ impl State {
     /// Discards what is still pending of `records`, those that the handle names. Doing so twice
     /// succeeds, as it does in RocketMQ.
     pub(crate) fn recall(&mut self, records: &[StoredMessage], now: Millis) -> Result<()> {
-        if records.iter().any(|record| record.released_from.is_some() && self.is_queued(record)) {
-            return Err(cannot_recall(ALREADY_DUE));
+        // The handle's own time does not know what the clock has skipped.
+        for record in records.iter().filter_map(|stored| self.log().record_at(stored.position)) {
+            let is_due = match record.load_with_hold()? {
+                (_, Some(Hold::Timer { due })) => due <= self.clock.read(now),
+                (stored, _) => stored.released_from.is_some() && self.is_queued(&stored),
+            };
+            if is_due {
+                return Err(cannot_recall(ALREADY_DUE));
+            }
         }
         records.iter().try_for_each(|record| self.discard_timer(record.position, now))
     }

@@ -8,11 +8,10 @@ use minimq_store::{Record, Slot};
 
 use super::filter::{MAX_REPLY_BYTES, Reading, Selection};
 use super::receipt::mark_as_retry;
+use super::revival::{STEP_RETURNS, awaits_revival};
 use crate::account::ledger::Redelivery;
 use crate::{Error, Happening, PopRequest, Receipt, Result, State};
 
-/// One try looks at no more of the messages that have come back.
-const STEP_RETURNS: usize = 256;
 /// More than a message's properties grow by when it comes back.
 const MOST_ADDED_BYTES: usize = 512;
 /// Between two of RocketMQ's tries to bring a message back.
@@ -189,6 +188,7 @@ impl State {
     /// then, so any pop of the topic gets them, and its filter applies to them anew.
     fn gather_returned(&mut self, whole: Reading, harvest: &mut Harvest) -> Result<()> {
         let (Reading { group, topic, .. }, request, now) = (whole, harvest.request, harvest.now);
+        self.revive(whole, now)?;
         let mut returned = Vec::new();
         for (queue_id, progress) in self.progress_by_queue(group, topic) {
             let all = self.returned(progress, now).take(STEP_RETURNS);
@@ -213,6 +213,7 @@ impl State {
             let slot =
                 slot.filter(|slot| slot.offset == offset && !self.log().is_orphan(topic, slot));
             if harvest.is_full()
+                || awaits_revival(&entry)
                 || harvest.deliveries.len() == most
                 || slot.is_some_and(|slot| !harvest.selection.has_room_for(&slot))
             {

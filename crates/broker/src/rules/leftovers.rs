@@ -10,6 +10,9 @@ use super::transaction::OpenTransaction;
 use crate::account::ledger::QueueKey;
 use crate::{Leniency, State};
 
+/// How often RocketMQ forgets the ordered batches of topics that do not exist.
+const ORDER_SWEEP: Millis = 5_000;
+
 #[derive(Default)]
 pub(crate) struct Leftovers {
     held: Vec<(StoredMessage, Wait)>,
@@ -24,6 +27,9 @@ enum Wait {
 impl State {
     /// To be taken before the change is applied.
     pub(crate) fn leftovers(&mut self, change: &Change, now: Millis) -> Leftovers {
+        for (topic, _) in change.topics().filter(|(_, config)| config.is_some()) {
+            self.drop_swept_order(topic, now);
+        }
         let mut leftovers = Leftovers::default();
         for group in change.groups_losing_offsets() {
             let popped = self.popped_by(group);
@@ -35,6 +41,9 @@ impl State {
         for topic in &deleted {
             let popped = self.popped_from(topic, now);
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, topic) {
+                self.live
+                    .order_swept_at
+                    .insert((*topic).clone(), self.clock.after(now, ORDER_SWEEP));
                 leftovers.popped.extend(popped);
             }
         }
@@ -51,6 +60,18 @@ impl State {
             }
         }
         leftovers
+    }
+
+    /// For a topic that is about to be made again.
+    fn drop_swept_order(&mut self, topic: &Name, now: Millis) {
+        if self.live.order_swept_at.remove(topic).is_none_or(|at| self.clock.read(now) < at) {
+            return;
+        }
+        for group in Vec::from_iter(self.metadata().offsets.groups_of_topic(topic).cloned()) {
+            for queue_id in Vec::from_iter(self.metadata().offsets.queues(&group, topic)) {
+                self.forget_order(Reading { group: &group, topic, queue_id, client: None });
+            }
+        }
     }
 
     /// What has come back goes with the topic. The rest will bring back whatever has its offset.
@@ -85,10 +106,8 @@ impl State {
                     visible_at: at,
                     first_popped_at: past.first_popped_at,
                     receipt: at,
-                    holder: None,
-                    attempt_id: None,
-                    retry_offset: None,
-                    is_suspended: false,
+                    is_revived: true,
+                    ..InFlight::default()
                 };
                 left.in_flight.insert(past.offset, entry);
             }

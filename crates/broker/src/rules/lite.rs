@@ -164,11 +164,9 @@ impl State {
             LiteStart::Back(count) => current.map(|offset| offset.saturating_sub(count)),
         };
         if let Some(target) = target.filter(|target| Some(*target) != current) {
-            self.move_group(
-                Reading { group, topic: queue, queue_id: 0, client: None },
-                target,
-                now,
-            );
+            let reading = Reading { group, topic: queue, queue_id: 0, client: None };
+            self.move_group(reading, target, now);
+            self.forget_order(reading);
             self.effects.wakes.push(Wake::Topic(queue.clone()));
         }
     }

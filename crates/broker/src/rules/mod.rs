@@ -20,6 +20,7 @@ pub(crate) mod receipt;
 pub(crate) mod reset;
 pub(crate) mod retention;
 pub(crate) mod retry;
+mod revival;
 pub(crate) mod send;
 pub(crate) mod sightings;
 pub(crate) mod transaction;

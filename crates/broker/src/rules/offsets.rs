@@ -168,15 +168,13 @@ impl State {
         peer: Option<PeerId>,
         now: Millis,
     ) -> Result<()> {
-        let Reading { group, topic, queue_id, .. } = queue;
+        let Reading { group, topic, .. } = queue;
         self.group(group)?;
         if !self.awaits_topic(group, topic) {
-            let count = self.topic_or_light(topic)?.queue_count();
-            // Consumers go on committing for a queue that the topic no longer has.
-            if queue_id < count || self.log().range(topic, queue_id).max > 0 {
-                let client = self.client_id(peer);
-                self.take_commit(Reading { client: client.as_ref(), ..queue }, offset, peer, now);
-            }
+            // RocketMQ takes an offset for any queue, as for one that the topic no longer has.
+            self.topic_or_light(topic)?;
+            let client = self.client_id(peer);
+            self.take_commit(Reading { client: client.as_ref(), ..queue }, offset, peer, now);
         }
         Ok(())
     }
@@ -242,9 +240,6 @@ impl State {
         let range = self.log().range(topic, queue_id);
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
         let before = progress.committed();
-        if what == Happening::Skipped {
-            progress.forget_order();
-        }
         progress.move_to(offset);
         let committed = progress.committed();
         let subject = queue.subject(before.max(range.min)..committed.min(range.max));
@@ -264,6 +259,10 @@ impl State {
         for &(queue_id, offset) in &offsets {
             let queue = Reading { group, topic, queue_id, client: None };
             self.move_group(queue, offset, now);
+            // On RocketMQ the next pop does that, unless a pull learns of the reset first.
+            if self.has_order(queue) && self.lenient(Leniency::ResetBeatsCommit, group) {
+                self.forget_order(queue);
+            }
             let key = (group.clone(), topic.clone(), queue_id);
             let cursor = self.live.cursors.open(key);
             (cursor.next, cursor.reset_to) = (offset, Some(offset));
@@ -279,6 +278,19 @@ impl State {
     pub(crate) fn move_group(&mut self, queue: Reading, offset: u64, now: Millis) {
         self.account_for_reset(queue, offset);
         self.move_progress(queue, offset, Happening::Skipped, now);
+    }
+
+    fn has_order(&self, queue: Reading) -> bool {
+        let progress = self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id);
+        progress
+            .is_some_and(|progress| progress.has_ordered_batch() || !progress.last_batch.is_empty())
+    }
+
+    /// Frees a queue that an ordered batch blocks, and forgets the batch's attempts.
+    pub(super) fn forget_order(&mut self, queue: Reading) {
+        if self.has_order(queue) {
+            self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id).forget_order();
+        }
     }
 
     fn account_for_reset(&mut self, queue: Reading, offset: u64) {
@@ -379,8 +391,8 @@ impl State {
         *cursor = Cursor { next, reader, pulled, reset_to: None };
     }
 
-    pub(crate) fn has_pending_reset(&self, queue: Reading) -> bool {
-        self.live.cursors.get(&queue.key()).is_some_and(|cursor| cursor.reset_to.is_some())
+    pub(crate) fn pending_reset(&self, queue: Reading) -> Option<u64> {
+        self.live.cursors.get(&queue.key())?.reset_to
     }
 
     pub(crate) fn take_pending_reset(&mut self, queue: Reading) -> Option<u64> {

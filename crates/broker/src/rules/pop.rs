@@ -138,6 +138,9 @@ impl State {
         let readings: Vec<_> =
             queues.iter().map(|&queue_id| Reading { queue_id, ..whole }).collect();
         for &reading in &readings {
+            if self.pending_reset(reading).is_some() {
+                self.forget_order(reading);
+            }
             let next = self.start_popping(reading, request.from_first, now);
             self.move_cursor(reading, request.peer.as_deref(), next, false);
         }
@@ -261,7 +264,7 @@ impl State {
                 holder: holder.clone(),
                 attempt_id: delivery.is_ordered.then(|| attempt_id.clone()),
                 retry_offset: delivery.retry_offset,
-                is_suspended: false,
+                ..InFlight::default()
             };
             let offsets = &mut self.stored.meta.offsets;
             let progress = offsets.entry(&request.group, &delivery.topic, delivery.queue_id);

@@ -219,7 +219,7 @@ impl State {
         pull.repeats.clear();
         let next_offset = u64::try_from(pull.offset)
             .ok()
-            .filter(|_| self.live.pauses == 0 && !self.has_pending_reset(reading))?;
+            .filter(|_| self.live.pauses == 0 && self.pending_reset(reading).is_none())?;
         let (outcome, messages) = match self.owed_to(
             reading,
             pull.request.peer.as_deref(),

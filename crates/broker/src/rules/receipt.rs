@@ -5,6 +5,7 @@ use minimq_model::{Message, Millis, Name, StoredMessage, names, properties as ke
 
 use super::Outcome;
 use super::filter::Reading;
+use super::revival::delay_level;
 use crate::account::ledger::{Mark, Redelivery};
 use crate::state::Wake;
 use crate::{Doubt, Error, Happening, Leniency, Proof, Result, State};
@@ -59,6 +60,10 @@ pub(crate) fn mark_as_retry(
     if let Some(time) = first_popped_at {
         message.properties.set_if_absent(key::FIRST_POP_TIME, time);
     }
+    if delay_level(message).is_some() {
+        message.properties.set(key::REAL_TOPIC, names::pop_retry_topic(group, &message.topic));
+        message.properties.set(key::REAL_QUEUE_ID, 0);
+    }
 }
 
 fn redelivery(offset: u64, entry: &InFlight) -> Option<Redelivery> {
@@ -79,6 +84,21 @@ impl State {
     /// Whether a popped message's invisible time is over.
     pub(crate) fn has_returned(&self, entry: &InFlight, now: Millis) -> bool {
         entry.visible_at <= self.clock.read(now)
+    }
+
+    /// How long ago the `deadline` of a receipt has passed, if it has. RocketMQ's proxy writes one
+    /// into each handle. A jump of the clock that has spared the consumer does not count.
+    pub(crate) fn overdue(
+        &self,
+        queue: Reading,
+        receipt: Receipt,
+        deadline: Millis,
+        now: Millis,
+    ) -> Option<Millis> {
+        let echo = || Some(&self.ledger.get(queue)?.echoes.get(&receipt.offset)?.entry);
+        let spared = self.delivery(queue, receipt).or_else(echo).map_or(0, |entry| entry.spared);
+        let late_by = self.clock.read(now).saturating_sub(deadline.saturating_add(spared));
+        (late_by >= 0).then_some(late_by)
     }
 
     pub(crate) fn ack(
@@ -151,6 +171,7 @@ impl State {
         };
         // A push consumer does this only to ask for a retry. Any other may still be working.
         let asker = self.is_with_listener(group, &entry).then(|| entry.holder.clone());
+        entry.spared = 0;
         entry.visible_at = match entry.holder.take() {
             Some(_) => self.clock.after_scaled(now, span),
             None => self.clock.after(now, span),
@@ -188,10 +209,9 @@ impl State {
             visible_at: self.clock.after(now, span),
             first_popped_at: past.and_then(|past| past.first_popped_at).or(Some(now)),
             receipt: self.new_receipt(queue, receipt.offset, now),
-            holder: None,
-            attempt_id: None,
             retry_offset: receipt.retry_offset,
             is_suspended: suspend,
+            ..InFlight::default()
         };
         let renewed = Receipt { issued_at: entry.receipt, ..receipt };
         if self.is_with_listener(queue.group, &entry) {
@@ -288,16 +308,7 @@ impl State {
         let stored = &*self.as_read_by(group, stored);
         let (topic, queue_id) = (&stored.message.topic, stored.queue_id);
         let visible_at = self.clock.read(now);
-        let entry = InFlight {
-            attempts: 0,
-            visible_at,
-            first_popped_at: None,
-            receipt: now,
-            holder: None,
-            attempt_id: None,
-            retry_offset: None,
-            is_suspended: false,
-        };
+        let entry = InFlight { visible_at, receipt: now, ..InFlight::default() };
         let offset = stored.queue_offset;
         self.ledger.open(Reading::of(group, stored)).marks.forgive(offset..offset + 1);
         let progress = self.stored.meta.offsets.entry(group, topic, queue_id);
@@ -406,6 +417,7 @@ impl State {
     }
 
     fn settle(&mut self, queue: Reading, receipt: Receipt) -> Option<InFlight> {
+        let pending_reset = receipt.is_ordered.then(|| self.pending_reset(queue)).flatten();
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         let entry = progress.in_flight.take(receipt.id())?;
         if entry.is_ordered() {
@@ -422,6 +434,9 @@ impl State {
                 None if names::is_light(queue.topic) => {}
                 None => progress.last_batch = acknowledged,
             }
+        }
+        if let Some(target) = pending_reset {
+            progress.move_to(target);
         }
         // A revived dead letter blocks an ordered queue, too.
         if entry.is_ordered() || entry.retry_offset.is_some() {
@@ -459,9 +474,13 @@ impl State {
             self.delivery(queue, receipt).is_some_and(|entry| match entry.is_ordered() {
                 // It stays its consumer's until another pop takes it, or a commit passes it.
                 true => self.shown_offset(queue.group, topic, queue_id) <= Some(offset),
-                false => !self.has_returned(entry, now),
+                false => !entry.is_revived && !self.has_returned(entry, now),
             });
         match self.in_flight(queue).and_then(|set| set.get(offset)).filter(|_| offset <= end) {
+            // The topic has lost queues since. A redelivery is not in one of those.
+            Some(_) if queue_id >= count && receipt.retry_offset.is_none() => {
+                Err(Error::QueueNotFound { topic: topic.clone(), queue_id, count })
+            }
             Some(_) if is_valid => Ok(ReceiptStatus::Valid),
             Some(_) => Ok(ReceiptStatus::Expired),
             None if offset < end || offset == end && queue_id < count => Ok(ReceiptStatus::Settled),

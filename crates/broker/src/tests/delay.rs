@@ -42,7 +42,7 @@ fn recall_cancels_one_timer_until_it_has_fired() {
     }
     it.advance(HOUR).unwrap();
     assert_eq!(bodies(&it.queued("orders")), ["delivered"]);
-    for handle in [&*delivered, "nonsense"] {
+    for handle in [&*delivered, &*recalled, "nonsense"] {
         assert!(matches!(it.brokers.recall(&it.topic, handle), Err(Error::IllegalOperation(_))));
     }
 }

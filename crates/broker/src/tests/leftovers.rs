@@ -71,3 +71,18 @@ async fn a_group_that_loses_its_offsets_gets_its_redeliveries_again_if_the_broke
         assert_eq!(broker.popped().await.messages.len(), count);
     }
 }
+
+#[tokio::test]
+async fn an_ordered_batch_outlasts_its_topic_for_five_seconds_on_a_strict_broker() {
+    for (absence, expected) in [(0, &[][..]), (5 * SECOND, &["new"])] {
+        let broker = Fixture::strict();
+        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+        broker.put("old", &[]);
+        broker.pop(ordered()).await.unwrap();
+        broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+        broker.advance(absence).unwrap();
+        broker.declare(TopicConfig::new("orders", 1));
+        broker.put("new", &[]);
+        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+    }
+}

@@ -245,3 +245,70 @@ async fn the_last_change_of_invisible_time_decides_whether_a_delivery_counts() {
     broker.advance(HOUR).unwrap();
     assert_eq!(broker.popped().await.messages[0].message.reconsume_times, 1);
 }
+
+#[tokio::test]
+async fn a_message_with_a_delay_level_waits_that_long_before_each_redelivery() {
+    let broker = Fixture::new();
+    broker.put("in a minute", &[(key::DELAY_LEVEL, "5")]);
+    broker.put("on a timer", &[(key::TIMER_DELAY_SEC, "60")]);
+    broker.advance(60 * SECOND).unwrap();
+    let first = broker.popped().await;
+    assert_eq!(bodies(&first.messages), ["in a minute", "on a timer"]);
+
+    broker.advance(HOUR).unwrap();
+    assert_eq!(bodies(&broker.popped().await.messages), ["on a timer"]);
+    assert_eq!(broker.ack_one(&first, 0).await, ReceiptStatus::Expired);
+    broker.advance(60 * SECOND).unwrap();
+    let again = broker.popped().await.messages;
+    assert_eq!(bodies(&again), ["in a minute"]);
+    assert_eq!(again[0].message.properties.get(key::REAL_TOPIC), Some("%RETRY%billing_orders"));
+}
+
+#[tokio::test]
+async fn a_jump_that_spares_a_consumer_spares_its_receipt() {
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    let popped = broker.popped().await;
+    let deadline = broker.clock_at(popped.popped_at + HOUR);
+    let overdue = || broker.overdue(&broker.group, &broker.topic, popped.receipt(0), deadline);
+    broker.state().spare_workers(2 * HOUR, popped.popped_at);
+    broker.advance(2 * HOUR).unwrap();
+    assert_eq!(overdue(), None);
+    broker.advance(HOUR).unwrap();
+    assert!(overdue().is_some());
+}
+
+#[tokio::test]
+async fn on_a_strict_broker_only_the_pop_that_learns_of_a_reset_frees_an_ordered_queue() {
+    for (is_pulled, expected) in [(false, &["a"][..]), (true, &[])] {
+        let broker = Fixture::strict();
+        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+        broker.put("a", &[]);
+        broker.pop(ordered()).await.unwrap();
+        broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
+        if is_pulled {
+            broker.pull(broker.pull_from(0)).await.unwrap();
+        }
+        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_offset_is_kept_for_a_queue_that_the_topic_does_not_have_yet() {
+    let broker = Fixture::new();
+    broker.ensure_group(&broker.group).unwrap();
+    broker.commit_offset(&broker.group, &broker.topic, 3, 2, None).await.unwrap();
+    assert_eq!(broker.shown_offset("billing", "orders", 3), Some(2));
+}
+
+#[tokio::test]
+async fn a_message_cannot_be_acknowledged_in_a_queue_that_its_topic_has_lost() {
+    let broker = Fixture::new();
+    broker.declare(TopicConfig::new("orders", 2));
+    let request = SendRequest { queue_id: Some(1), ..single(message("orders", "a", &[])) };
+    broker.send_directly(request).unwrap();
+    let receipt = broker.popped().await.receipt(0);
+    broker.declare(TopicConfig::new("orders", 1));
+    let refusal = broker.ack(&broker.group, &broker.topic, receipt).await;
+    assert!(matches!(refusal, Err(Error::QueueNotFound { .. })), "{refusal:?}");
+}

@@ -266,7 +266,15 @@ impl Story<'_> {
                     ),
                 },
             ),
-            Custody::HandedBack => retry_due(&text!("{attempts} of {limit}"), left),
+            Custody::HandedBack => {
+                let mut verdict = retry_due(&text!("{attempts} of {limit}"), left);
+                if self.message().properties.parsed::<u32>(key::DELAY_LEVEL) > Some(0) {
+                    verdict.text += text!(
+                        " As on RocketMQ, it waits out its delay level again before each retry."
+                    );
+                }
+                verdict
+            }
             Custody::Listener | Custody::Receiver | Custody::Abandoned => {
                 let mut text =
                     text!("It went to {}, and is not acknowledged.", self.recipient(holder));

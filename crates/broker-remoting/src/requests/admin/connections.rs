@@ -120,9 +120,10 @@ async fn relay(
     if request.code == request::CONSUME_MESSAGE_DIRECTLY {
         let topic = request.fields.get("topic").unwrap_or_default();
         let (of_topic, of_group) = cx.broker.sys_flags(topic, group);
-        relayed = (relayed.field("brokerName", cx.broker.name()))
-            .field("topicSysFlag", of_topic)
-            .field("groupSysFlag", of_group);
+        relayed = relayed.field("brokerName", cx.broker.name());
+        for (name, flag) in [("topicSysFlag", of_topic), ("groupSysFlag", of_group)] {
+            flag.inspect(|flag| relayed.fields.push(name, flag));
+        }
     }
     link.call(id, relayed.body(body(link))).await
 }

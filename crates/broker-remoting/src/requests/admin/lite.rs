@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use minimq_broker::{LiteLag, Wish, place};
+use minimq_broker::{Leniency, LiteLag, Wish, place};
 use minimq_model::{GroupConfig, Message, MessageType, Name, TopicConfig, names, properties};
 use minimq_remoting::{Command, Refusal, Reply};
 use serde_json::{Value, json};
@@ -172,7 +172,7 @@ fn is_parent(cx: &Context, config: &TopicConfig) -> bool {
     match config.message_type() {
         Some(declared) => declared == MessageType::Lite,
         None => {
-            !cx.broker.is_strict()
+            cx.broker.offers(Leniency::AnyMessageType)
                 && cx.broker.types_sent_to(&config.topic_name).contains(&MessageType::Lite)
         }
     }

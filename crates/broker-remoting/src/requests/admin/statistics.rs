@@ -53,7 +53,7 @@ pub fn runtime_info(cx: &Context, request: &Command) -> Result {
     if request.version < FIRST_VERSION_5 {
         cx.broker.lenient(Leniency::OldStatistic, &OLD_SPELLING.into());
     }
-    if cx.broker.is_strict() {
+    if !cx.broker.offers(Leniency::OldStatistic) {
         table.remove(OLD_SPELLING);
     }
     Ok(Reply::ok().json(&json!({"table": table})))
