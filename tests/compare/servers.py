@@ -14,7 +14,7 @@ from harness import minimq
 from harness.process import LOOPBACK
 from harness.rocketmq import Options, RocketMQ
 
-from operation import SHORT_MS, Json, Operation, Sequence
+from operation import LONG_MS, SHORT_MS, Json, Operation, Sequence
 from profiles import Profile
 from recordings import Recording
 from session import Session, Target
@@ -37,6 +37,8 @@ _ALWAYS_REFRESH = {
     "topicRouteServiceCacheRefreshSeconds": 0,
     "subscriptionGroupConfigCacheRefreshSeconds": 0,
 }
+# A pause does not bring the end of a queue lock nearer on minimq.
+_LONG_LOCKS = f"-Drocketmq.broker.rebalance.lockMaxLiveTime={LONG_MS}"
 # What sequences change while they are alone.
 _DEFAULTS = {
     "brokerPermission": "6",
@@ -90,7 +92,10 @@ class Real:
 @contextmanager
 def rocketmq(profile: Profile) -> Iterator[Real]:
     options = Options(
-        proxy=True, settings=profile.broker, proxy_settings=profile.proxy | _NO_CACHES
+        proxy=True,
+        settings=profile.broker,
+        proxy_settings=profile.proxy | _NO_CACHES,
+        jvm_flags=[*Options().jvm_flags, _LONG_LOCKS],
     )
     with tempfile.TemporaryDirectory() as folder, RocketMQ(Path(folder), options) as cluster:
         yield Real(cluster, profile)

@@ -397,3 +397,19 @@ async fn a_transaction_that_the_proxy_has_forgotten_cannot_be_committed() {
         assert_eq!(client.code("EndTransaction", commit.clone()).await, Some(code));
     }
 }
+
+#[tokio::test]
+async fn a_consumer_is_refused_while_its_group_is_missing_and_may_not_be_created() {
+    let cluster = Cluster::with_orders(false).await;
+    let (broker, client) = (&cluster.brokers[0], cluster.connect("client").await);
+    client.introduce(ClientType::SimpleConsumer).await;
+    broker.update_settings(&[("autoCreateSubscriptionGroup".into(), "false".into())]).unwrap();
+    assert_eq!(client.code("Heartbeat", ()).await, Some(Code::Ok));
+    broker
+        .edit(|_, edit| {
+            edit.delete_group("billing", true);
+            Ok(())
+        })
+        .unwrap();
+    assert_eq!(client.code("Heartbeat", ()).await, Some(Code::IllegalConsumerGroup));
+}

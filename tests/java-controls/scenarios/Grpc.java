@@ -92,6 +92,17 @@ class Grpc extends Scenario {
     }
 
     @Test
+    void aSimpleConsumerMayStillAcknowledgeAfterTimeWasSkippedAroundIt() throws Exception {
+        SimpleConsumer consumer = simple();
+        put("slow");
+        MessageView held = receive(consumer);
+        minimq.post("messages", "{'topic':'reminders','body':'late','delay':'2h'}");
+        minimq.advanceUntil("'for':'published','topic':'reminders'");
+        consumer.ack(held);
+        minimq.await("'for':'consumed','group':'billing'");
+    }
+
+    @Test
     void skippingTimeTakesWhatIsNeverAcknowledgedToItsDeadLetter() throws Exception {
         receiveOnFourThreads(body -> false);
         put("poison");

@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use minimq_broker::Leniency;
+use minimq_broker::{Broker, Error, Leniency};
+use minimq_model::Name;
 use tokio::sync::mpsc::{self, Sender};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
@@ -87,6 +88,7 @@ fn check_group(call: &Call, role: &Role) -> Result<()> {
     let Role::Consumer(Consumer { group, subscriptions, is_lite, .. }) = role else {
         return Ok(());
     };
+    need_group(call, group)?;
     match subscriptions.iter().flatten().next() {
         Some(first) if *is_lite => lite::bind(call, group, &first.topic),
         _ if !is_lite && call.brokers().group_config(group).lite_parent().is_some() => {
@@ -94,6 +96,18 @@ fn check_group(call: &Call, role: &Role) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Unless `autoCreateSubscriptionGroup` is off, asking creates it.
+fn need_group(call: &Call, group: &Name) -> Result<()> {
+    let lacks =
+        |broker: &Broker| matches!(broker.ensure_group(group), Err(Error::GroupNotFound(_)));
+    let mut running = call.brokers().running().peekable();
+    if running.peek().is_some() && running.all(lacks) {
+        let cause = format!("group not found: {group}; create it with mqadmin updateSubGroup");
+        return refuse(Code::IllegalConsumerGroup, cause);
+    }
+    Ok(())
 }
 
 /// Tells every running broker, even after one has refused.
@@ -137,6 +151,9 @@ pub async fn heartbeat(call: Call, request: HeartbeatRequest) -> Result<StatusRe
         }
         (None, consumer) => Arc::new(Role::member_of(names::group(&request.group)?, consumer)?),
     };
+    if let Role::Consumer(consumer) = &*role {
+        need_group(&call, &consumer.group)?;
+    }
     announce(&call.client, &role).await?;
     Ok(StatusResponse::ok())
 }
