@@ -134,5 +134,8 @@ def _compare_parts(
     elif isinstance(real, list) and isinstance(ours, list) and len(real) == len(ours):
         for index, parts in enumerate(zip(real, ours, strict=True)):
             yield from _compare_parts(f"{path}[{index}]", *parts, is_refused)
+    # RocketMQ lists these from a hash table, and clients read them into one.
+    elif path.endswith("orderCountInfo") and set(real.split(";")) == set(ours.split(";")):
+        return
     elif canonical(real) != canonical(ours):
         yield path, canonical(real), canonical(ours)

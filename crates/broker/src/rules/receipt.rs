@@ -417,7 +417,7 @@ impl State {
     }
 
     fn settle(&mut self, queue: Reading, receipt: Receipt) -> Option<InFlight> {
-        let pending_reset = receipt.is_ordered.then(|| self.pending_reset(queue)).flatten();
+        let pending_reset = self.pending_reset(queue);
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         let entry = progress.in_flight.take(receipt.id())?;
         if entry.is_ordered() {

@@ -294,6 +294,18 @@ async fn on_a_strict_broker_only_the_pop_that_learns_of_a_reset_frees_an_ordered
 }
 
 #[tokio::test]
+async fn an_ordered_ack_does_not_undo_a_reset_even_if_it_comes_in_a_batch() {
+    let broker = Fixture::strict();
+    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+    broker.put("a", &[]);
+    // A batch of acks does not say that it is ordered.
+    let receipt = Receipt { is_ordered: false, ..broker.pop(ordered()).await.unwrap().receipt(0) };
+    broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
+    broker.ack(&broker.group, &broker.topic, receipt).await.unwrap();
+    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a"]);
+}
+
+#[tokio::test]
 async fn an_offset_is_kept_for_a_queue_that_the_topic_does_not_have_yet() {
     let broker = Fixture::new();
     broker.ensure_group(&broker.group).unwrap();
