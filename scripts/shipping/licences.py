@@ -13,7 +13,8 @@ from .platforms import PLATFORMS
 
 LICENSE = {"LICENSE": (ROOT / "LICENSE").read_bytes()}
 _FILES = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "licen[cs]e*")
-_PREFACE = """minimq contains Rust's standard library (MIT or Apache-2.0), on Linux musl (MIT), on Windows
+_PREFACE = """\
+minimq contains Rust's standard library (MIT or Apache-2.0), on Linux musl (MIT), on Windows
 parts of MinGW-w64's runtime, and these crates. Not each is in the binary of each platform.
 """
 
