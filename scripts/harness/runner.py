@@ -1,6 +1,7 @@
 """Runs suites, a few at a time, and reports on them."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -17,6 +18,8 @@ from .suites import Suite
 
 # A suite exits with this where the machine forbids what it needs, after a line that says what.
 _CANNOT_RUN_HERE = 77
+_FAILURE = re.compile(r"FAIL|panicked|not ok |Traceback|✖")
+_EXCERPT_LINES = 15
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Outcome:
     note: str = ""
     failures: tuple[str, ...] = ()
     """The scenarios that failed, where the suite names them."""
+    excerpt: str = ""
+    """What a failed suite printed about that."""
 
     def summary(self) -> str:
         checks = self.passed + self.failed
@@ -78,10 +83,11 @@ class _Run:
         status = self._process.poll()
         self.kill()
         print(f"\n=== {self._suite.name} ===")
-        print(self._log.read_text(errors="replace"), end="", flush=True)
+        output = self._log.read_text(errors="replace")
+        print(output, end="", flush=True)
 
         if status == _CANNOT_RUN_HERE:
-            return _skipped(self._suite, self._log.read_text().splitlines()[-1])
+            return _skipped(self._suite, output.splitlines()[-1])
         note = f"exit status {status}" if status else ""
         if status is None:
             note = f"stopped at its limit of {self._suite.limit_seconds} s"
@@ -98,11 +104,19 @@ class _Run:
         failures = tuple(row.scenario for row in rows if row.outcome == "fail")
         name, passed, seconds = self._suite.name, len(rows) - len(failures), self._seconds()
         if note or failures:
-            return Outcome(name, "FAILED", passed, len(failures) or 1, seconds, note, failures)
+            failed, excerpt = len(failures) or 1, _excerpt(output)
+            return Outcome(name, "FAILED", passed, failed, seconds, note, failures, excerpt)
         return Outcome(name, "ok", passed or 1, 0, seconds)
 
     def _seconds(self) -> float:
         return time.monotonic() - self._started
+
+
+def _excerpt(output: str) -> str:
+    """From the first line that tells of a failure, or else the last lines."""
+    lines = output.splitlines()
+    start = next((at for at, line in enumerate(lines) if _FAILURE.search(line)), None)
+    return "\n".join((lines[-_EXCERPT_LINES:] if start is None else lines[start:])[:_EXCERPT_LINES])
 
 
 def skip(suite: Suite) -> Outcome:
