@@ -24,8 +24,8 @@ impl<'a> Route<'a> {
                 Ok(Self { topic, hosts: vec![(broker, config)] })
             }
             _ if !brokers.route(topic).is_empty() => no_route(format!(
-                "topic {topic} was missing when it was last looked up; see \
-                 topicRouteServiceCacheRefreshSeconds"
+                "topic {topic} was deleted in the name server, or missing when it was last looked \
+                 up; see topicRouteServiceCacheRefreshSeconds"
             )),
             _ => no_route(format!("no running broker has topic {topic}")),
         }

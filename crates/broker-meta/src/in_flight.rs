@@ -33,6 +33,9 @@ pub struct InFlight {
     /// Lets the ordered pop that took it be repeated, if its reply was lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt_id: Option<Name>,
+    /// An ordered pop took it outside any batch, as a control or a fault had put it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_out_of_turn: bool,
     /// Clients know a redelivery by this: its offset in RocketMQ's topic for those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_offset: Option<u64>,
@@ -74,6 +77,12 @@ impl InFlight {
 
     pub fn is_ordered(&self) -> bool {
         self.attempt_id.is_some()
+    }
+
+    /// Whether an ordered pop takes it besides its batch. What an unordered pop has left is in a
+    /// retry topic on RocketMQ, where ordered ones never look.
+    pub fn joins_ordered_pops(&self) -> bool {
+        self.is_out_of_turn || self.first_popped_at.is_none() && !self.is_ordered()
     }
 
     pub fn spare(&mut self, span: Millis) {

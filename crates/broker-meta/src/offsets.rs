@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use minimq_model::{Name, names};
+use minimq_model::{Millis, Name, names};
 use serde::{Deserialize, Serialize};
 
 use crate::in_flight::{Page, PageChanges};
@@ -49,6 +49,9 @@ pub struct Progress {
     /// The last ordered pop that was acknowledged whole, with how often each offset was delivered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub last_batch: Vec<(u64, u32)>,
+    /// The receipt that the latest ordered ack had.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub last_receipt: Millis,
     /// The offset was deleted, and only the popped messages are left.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unplaced: bool,
@@ -97,7 +100,14 @@ impl Progress {
             || self.in_flight.iter().next().is_some_and(|(_, entry)| entry.is_ordered())
     }
 
+    /// Of the last ordered pop: the offsets that are done, each with how often it was delivered.
+    pub fn acknowledged_in_order(&self) -> &[(u64, u32)] {
+        self.ordered.as_ref().map_or(&self.last_batch, |batch| &batch.acknowledged)
+    }
+
+    /// What was open of the batch is read again, as if for the first time.
     pub fn forget_order(&mut self) {
+        self.offset = self.resume_offset();
         self.in_flight.retain(|_, entry| !entry.is_ordered());
         (self.ordered, self.last_batch) = (None, Vec::new());
     }

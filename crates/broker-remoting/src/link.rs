@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::net::SocketAddrV4;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
@@ -32,6 +32,8 @@ pub struct ClientLink {
     pub fingerprint: AtomicI32,
     /// The id under which a Go client awaits replies, which it tells before any heartbeat.
     pub requester_id: OnceLock<Name>,
+    /// Whether a heartbeat has come without an id.
+    pub is_nameless: AtomicBool,
     /// When its last request came.
     pub last_heard: AtomicI64,
     /// When the client was last told to rebalance.

@@ -56,6 +56,7 @@ impl Session<'_> {
             store_host: self.store_host,
             fingerprint: Default::default(),
             requester_id: OnceLock::new(),
+            is_nameless: Default::default(),
             last_heard: Default::default(),
             rebalanced: Default::default(),
         });

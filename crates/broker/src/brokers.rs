@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use minimq_model::Name;
+use minimq_model::{Name, TopicConfig};
 
 use crate::account::custody::SharedReceivers;
 use crate::rules::delay::RecallHandle;
@@ -22,7 +22,11 @@ pub struct Brokers {
     faults: Faults,
     /// By a hash of the client's id.
     turns_to_ask: Arc<[tokio::sync::Mutex<()>; 64]>,
+    pub(crate) as_routed: Arc<AsRouted>,
 }
+
+/// What the name server's route makes of a topic of the broker with this name.
+type AsRouted = dyn Fn(&str, TopicConfig) -> Option<TopicConfig> + Send + Sync;
 
 impl Deref for Brokers {
     type Target = [Broker];
@@ -38,7 +42,17 @@ impl Brokers {
         let receivers = SharedReceivers::default();
         brokers.iter().for_each(|broker| broker.state().live.receivers = receivers.clone());
         let turns_to_ask = Arc::new(std::array::from_fn(|_| tokio::sync::Mutex::default()));
-        Self { all: brokers.into(), faults, turns_to_ask }
+        Self {
+            all: brokers.into(),
+            faults,
+            turns_to_ask,
+            as_routed: Arc::new(|_, topic| Some(topic)),
+        }
+    }
+
+    /// gRPC clients go by the name server, as RocketMQ's proxy does.
+    pub fn routed_by(self, as_routed: Arc<AsRouted>) -> Self {
+        Self { as_routed, ..self }
     }
 
     /// Asks a client what it has, one question at a time. To answer, Java may query an offset on

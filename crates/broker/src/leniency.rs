@@ -191,7 +191,9 @@ impl Leniency {
                 text!("a half message is checked when it is due, not at the next scan")
             }
             Self::ReplyBeforeHeartbeat => {
-                text!("a reply reaches a Go requester that has not sent its first heartbeat")
+                text!(
+                    "a reply reaches a requester that no heartbeat has registered, such as a new Go client"
+                )
             }
         }
     }

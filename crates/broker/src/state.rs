@@ -81,8 +81,6 @@ pub(crate) struct Live {
     pub deleted_topics: BTreeSet<Name>,
     /// For a half message that has outlasted its topic: where its copy is, and its serial number.
     pub moved_halves: BTreeMap<Position, (Position, u64)>,
-    /// For a deleted topic with leftovers: from when, by the broker's clock, none of them is ordered.
-    pub order_swept_at: BTreeMap<Name, Millis>,
     pub proxy_cache: ProxyCache,
     /// Settings that were changed, and take effect at the next start.
     pub next_settings: BTreeMap<String, String>,

@@ -140,7 +140,7 @@ impl Scrape<'_> {
 
     fn inventory(&mut self) {
         for session in self.broker.sessions() {
-            for _group in &session.producer_groups {
+            for _group in session.producer_groups.keys() {
                 self.add_connection(PRODUCERS, &[], &session.peer);
             }
         }

@@ -175,7 +175,7 @@ fn add_session(client: &mut Client, broker: &Broker, session: &Session) {
     merge(&mut client.brokers, [broker.name()]);
     // Every Java client announces this group, with which its consumers send retries.
     let producer_groups =
-        session.producer_groups.iter().filter(|it| ***it != *"CLIENT_INNER_PRODUCER");
+        session.producer_groups.keys().filter(|group| ***group != *"CLIENT_INNER_PRODUCER");
     merge(&mut client.producer_groups, producer_groups);
     merge(&mut client.sends, &session.sends);
 

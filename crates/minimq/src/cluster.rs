@@ -93,7 +93,9 @@ impl Cluster {
             further_sockets.push((ports.bind_remoting(builder.bind, builder.brokers)?, advertised));
         }
         let namesrv = open_name_server(&builder, data_dir.as_ref())?;
-        let brokers = open_brokers(&builder, data_dir.as_ref())?;
+        let routes = namesrv.clone();
+        let brokers = open_brokers(&builder, data_dir.as_ref())?
+            .routed_by(Arc::new(move |broker, topic| routes.as_routed(broker, topic)));
 
         let mut addresses = sockets.addresses();
         addresses.lone = builder.lone();

@@ -60,6 +60,11 @@ impl Message {
         self.properties.get(key::LITE_TOPIC).or_else(|| self.properties.get(key::MESSAGE_GROUP))
     }
 
+    /// The level that it asks to be delayed by, if any.
+    pub fn delay_level(&self) -> Option<usize> {
+        self.properties.parsed(key::DELAY_LEVEL).filter(|level| *level > 0)
+    }
+
     /// The topic that the application knows: a retry or dead letter remembers where it came from.
     pub fn original_topic(&self) -> &str {
         let topic = self.properties.get(key::RETRY_TOPIC).unwrap_or(&self.topic);

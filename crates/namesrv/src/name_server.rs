@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use minimq_model::{BrokerIdentity, Millis, RefusalLog, Registration};
+use minimq_model::{BrokerIdentity, Millis, RefusalLog, Registration, TopicConfig};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::Instant;
@@ -63,6 +63,12 @@ impl NameServer {
     /// The route as it was registered, untouched by hooks.
     pub fn route(&self, topic: &str) -> Option<Route> {
         self.routes().route(topic)
+    }
+
+    /// A topic of a broker in this process as admin requests have left its route: perhaps with
+    /// another permission, as after `wipeWritePerm`, or deleted.
+    pub fn as_routed(&self, broker_name: &str, topic: TopicConfig) -> Option<TopicConfig> {
+        self.routes().as_routed(broker_name, topic)
     }
 
     pub fn configure(&self, key: &str, value: &str) -> Result<(), ConfigError> {

@@ -153,21 +153,22 @@ pub fn decode_all(body: &Bytes) -> Result<Vec<Received>, Malformed> {
             let ip = if is_ipv6 { reader.array::<16>("record").map(|_| 0)? } else { word(reader)? };
             Ok(SocketAddrV4::new(ip.into(), word(reader)? as u16))
         };
-        let it = &mut reader;
-        let (size, magic, _crc, queue_id) = (word(it)?, word(it)?, word(it)?, word(it)?);
-        let (flag, queue_offset, position) = (it.i32("record")?, long(it)?, long(it)?);
-        let sys_flag = it.i32("record")?;
-        let (born_at, born_host) = (long(it)? as i64, host(it, sys_flag & BORN_ON_IPV6 != 0)?);
-        let (stored_at, store_host) = (long(it)? as i64, host(it, sys_flag & STORED_ON_IPV6 != 0)?);
-        let (reconsume_times, half_message) = (word(it)?, long(it)?);
-        let body = body.slice_ref(it.long_bytes("body of a record")?);
+        let rest = &mut reader;
+        let (size, magic, _crc, queue_id) = (word(rest)?, word(rest)?, word(rest)?, word(rest)?);
+        let (flag, queue_offset, position) = (rest.i32("record")?, long(rest)?, long(rest)?);
+        let sys_flag = rest.i32("record")?;
+        let (born_at, born_host) = (long(rest)? as i64, host(rest, sys_flag & BORN_ON_IPV6 != 0)?);
+        let (stored_at, store_host) =
+            (long(rest)? as i64, host(rest, sys_flag & STORED_ON_IPV6 != 0)?);
+        let (reconsume_times, half_message) = (word(rest)?, long(rest)?);
+        let body = body.slice_ref(rest.long_bytes("body of a record")?);
         let topic = match magic {
-            LONG_TOPIC_MAGIC => it.short_bytes("topic")?,
-            _ => it.array("topic").and_then(|[len]| it.bytes(len.into(), "topic"))?,
+            LONG_TOPIC_MAGIC => rest.short_bytes("topic")?,
+            _ => rest.array("topic").and_then(|[len]| rest.bytes(len.into(), "topic"))?,
         };
         let message = Message {
             topic: text(topic).into(),
-            properties: Properties::from_encoded(text(it.short_bytes("property list")?)),
+            properties: Properties::from_encoded(text(rest.short_bytes("property list")?)),
             body,
             compression: compression(sys_flag),
             flag,

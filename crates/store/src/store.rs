@@ -164,6 +164,11 @@ impl Store {
         self.index.queue(topic, queue_id).into_iter().flat_map(move |queue| queue.slots(from))
     }
 
+    /// The message at exactly this offset, unless retention has been quicker.
+    pub fn slot_at(&self, topic: &str, queue_id: u32, offset: u64) -> Option<Slot> {
+        self.slots(topic, queue_id, offset).next().filter(|slot| slot.offset == offset)
+    }
+
     /// The first offset from which all messages were stored at `time` or later.
     pub fn offset_at_time(&self, topic: &str, queue_id: u32, time: Millis) -> u64 {
         self.index.queue(topic, queue_id).map_or(0, |queue| queue.offset_at_time(time))

@@ -256,13 +256,9 @@ pub async fn give_up(
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     call.client.unanswered_lite.lock().remove(&request.message_id);
     let queue = queue(&topic, &request.lite_topic);
-    let (broker, mut receipt, late_by) =
+    let (broker, receipt, late_by) =
         Handle::open(&request.receipt_handle, call.brokers(), (&group, &queue))?;
-    // An expired handle still makes a dead letter, but acknowledges nothing.
-    if late_by.is_some() {
-        receipt.issued_at = 0;
-    }
-    let status = broker.give_up(&group, &queue, receipt).await?;
+    let status = broker.give_up(&group, &queue, receipt, late_by.is_some()).await?;
     explain_if_stale(status, &group, &topic);
     Ok(StatusResponse::ok())
 }

@@ -32,34 +32,24 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
         }
         other => other,
     })?;
-    // The broker goes by the topic's type as it is now, and the proxy by the one that it knows.
-    if let Some(first) =
-        messages.first().filter(|_| checks_types && !call.offers(Leniency::FreshProxy))
-    {
-        let (accepted, sent) =
-            (route.message_type().unwrap_or(MessageType::Normal), first.message_type());
-        if ![sent, MessageType::Mixed].contains(&accepted) {
-            return Err(Error::WrongMessageType { topic: topic.clone(), accepted, sent }.into());
-        }
+    // RocketMQ looks at no other message of a batch.
+    if let (true, Some(first)) = (checks_types, messages.first()) {
+        call.brokers().check_type(&topic, route.message_type(), first.message_type())?;
     }
     let single = messages.first().filter(|_| messages.len() == 1);
-    if let [first, _, ..] = &messages[..] {
-        // The broker's refusal of the first one's type comes before this.
-        let declared = route.message_type().unwrap_or(MessageType::Normal);
-        let fits = !checks_types || [first.message_type(), MessageType::Mixed].contains(&declared);
-        let is_held = first.message_type() == MessageType::Transaction
-            || messages.iter().any(|message| message.properties.contains(key::TIMER_DELIVER_MS));
-        if fits && is_held {
-            let cause =
-                "the message is illegal: delays and transactions are not supported for batching";
-            return refuse(Code::InternalServerError, cause);
-        }
-    }
     let (broker, queue_id) =
         route.writer(|count| match single.and_then(Message::sharding_key) {
             Some(group) => queue_of_message_group(group, count),
             None => call.client.next_turn(&topic) % count,
         })?;
+    if let [first, _, ..] = &messages[..]
+        && (first.message_type() == MessageType::Transaction
+            || messages.iter().any(|message| message.properties.contains(key::TIMER_DELIVER_MS)))
+    {
+        let cause =
+            "the message is illegal: delays and transactions are not supported for batching";
+        return refuse(Code::InternalServerError, cause);
+    }
 
     let is_half = single.is_some_and(|it| it.message_type() == MessageType::Transaction);
     let ids: Vec<String> = messages.iter().map(|it| it.id().unwrap_or_default().into()).collect();
@@ -69,7 +59,6 @@ pub async fn send(call: Call, request: SendMessageRequest) -> Result<SendMessage
         queue_id: Some(queue_id),
         sender: call.client.peer_at(broker),
         producer_group: Some(topic.clone()),
-        enforce_type: checks_types,
         ..SendRequest::default()
     };
     let sent = broker.send(request).await?;
@@ -130,14 +119,8 @@ fn checked_messages(call: &Call, request: SendMessageRequest) -> Result<(Name, V
 pub async fn recall(call: Call, request: RecallMessageRequest) -> Result<RecallMessageResponse> {
     let topic = names::topic(&request.topic)?;
     let declared = Route::find(call.brokers(), &topic)?.message_type();
-    let accepted = declared.unwrap_or(MessageType::Normal);
-    let takes_any_type =
-        || call.lenient(Leniency::AnyMessageType, &format!("{topic} DELAY").into());
-    if call.setting(|settings| settings.grpc_checks_types)
-        && !matches!(accepted, MessageType::Delay | MessageType::Mixed)
-        && !(declared.is_none() && takes_any_type())
-    {
-        return Err(Error::WrongMessageType { topic, accepted, sent: MessageType::Delay }.into());
+    if call.setting(|settings| settings.grpc_checks_types) {
+        call.brokers().check_type(&topic, declared, MessageType::Delay)?;
     }
     let message_id = call.brokers().recall(&topic, &request.recall_handle)?;
     Ok(RecallMessageResponse { status: Some(Status::ok()), message_id })

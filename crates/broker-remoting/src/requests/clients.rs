@@ -29,7 +29,7 @@ const START_RULES: [&str; 6] = [
 #[serde(rename_all = "camelCase")]
 pub struct HeartbeatData {
     #[serde(rename = "clientID")]
-    client_id: Name,
+    client_id: Option<Name>,
     producer_data_set: Option<Vec<ProducerData>>,
     pub consumer_data_set: Option<Vec<ConsumerData>>,
     /// Not 0 if the client would like to leave unchanged subscriptions out.
@@ -102,8 +102,20 @@ fn check_list(request: &Command, name: &str, len: Option<usize>) -> Result<()> {
     }
 }
 
+/// RocketMQ registers a client that lacks an id, and from then on fails whenever it reads that.
+fn check_id(cx: &Context, client_id: Option<Name>) -> Result<Name> {
+    if let Some(id) = client_id.filter(|_| !cx.link.is_nameless.load(Ordering::Relaxed)) {
+        return Ok(id);
+    }
+    cx.link.is_nameless.store(true, Ordering::Relaxed);
+    cx.broker.disconnect(cx.peer.id);
+    let remark = "a heartbeat on this connection has lacked its clientID; connect again";
+    Err(Failure::new(reply::SYSTEM_ERROR, remark))
+}
+
 pub async fn heartbeat(cx: &Context<'_>, request: &Command) -> Result {
     let data: HeartbeatData = request.json()?;
+    let client_id = check_id(cx, data.client_id)?;
     check_list(request, "consumerDataSet", data.consumer_data_set.as_ref().map(Vec::len))?;
     let producer_count = data.producer_data_set.as_ref().map(Vec::len);
     let fingerprint = data.heartbeat_fingerprint;
@@ -112,7 +124,7 @@ pub async fn heartbeat(cx: &Context<'_>, request: &Command) -> Result {
     let consumers = data.consumer_data_set.iter().flatten();
     let heartbeat = Heartbeat {
         peer: cx.peer.clone(),
-        client_id: data.client_id,
+        client_id,
         producer_groups: producers.map(|producer| producer.group_name).collect(),
         memberships: consumers.map(|consumer| consumer.membership(is_brief)).collect(),
     };

@@ -13,7 +13,7 @@ const OPTIONAL_NUMBERS: [&str; 3] = ["j", "l", "maxMsgBytes"];
 pub fn check(cx: &Context, request: &Command) -> Result<()> {
     let (texts, numbers): (&[&str], &[&str]) = match request.code {
         SEND_MESSAGE | SEND_REPLY_MESSAGE => {
-            (&[], &["queueId", "sysFlag", "bornTimestamp", "flag"])
+            (&[], &["defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag"])
         }
         SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE | SEND_REPLY_MESSAGE_V2 => {
             (&["a", "c"], &["d", "e", "f", "g", "h"])
@@ -23,6 +23,7 @@ pub fn check(cx: &Context, request: &Command) -> Result<()> {
         }
         QUERY_MESSAGE => (&[], &["beginTimestamp", "endTimestamp"]),
         CONSUMER_SEND_MSG_BACK => (&[], &["delayLevel"]),
+        UNREGISTER_CLIENT => (&["clientID"], &[]),
         UPDATE_AND_CREATE_TOPIC => (&["topicFilterType"], &[]),
         _ => return Ok(()),
     };

@@ -93,9 +93,15 @@ pub fn reset(cx: &Context, request: &Command) -> Result {
     Ok(Reply::ok().json(&OffsetTable::new(cx.broker.name(), &topic, &offsets)))
 }
 
-/// Gives one group the offsets of another, in one topic or in all.
+/// Gives one group the offsets of another. RocketMQ succeeds even where it copies nothing.
 pub fn copy(cx: &Context, request: &Command) -> Result {
     let (source, target) = (name(request, "srcGroup")?, name(request, "destGroup")?);
-    cx.broker.copy_offsets(&source, &target, optional_name(request, "topic").as_deref())?;
+    let is_offline = request.fields.flag("offline");
+    match optional_name(request, "topic") {
+        Some(topic) if is_offline || cx.broker.shows_progress(&source, &topic) => {
+            cx.broker.copy_offsets(&source, &target, &topic)?;
+        }
+        _ => tracing::warn!("no offset of group {source:?} is cloned: name a topic that it reads"),
+    }
     Ok(Reply::ok())
 }

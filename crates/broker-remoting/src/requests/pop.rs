@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minimq_broker::{
-    BrokerQueue, Delivery, Error, Filter, Invisibility, Leniency, PopRequest, Popped, Receipt,
-    Strategy,
+    BrokerQueue, Delivery, Error, Filter, Invisibility, PopRequest, Popped, Receipt, Strategy,
 };
 use minimq_model::{Millis, Name, names, properties, wall_clock};
 use minimq_remoting::code::reply;
@@ -181,13 +180,8 @@ impl Named {
         let Some(topic) = self.topic.strip_prefix(&*prefix).map(Name::from) else {
             return Ok(Some(self));
         };
-        let origin = cx.broker.origin_of_retry(&self.group, &topic, self.receipt.offset);
-        let Some((queue_id, offset)) = origin else {
-            return match cx.broker.shown_topic(&self.topic) {
-                Err(gone) if !cx.broker.lenient(Leniency::CleanDeletion, &topic) => Err(gone),
-                _ => Ok(None),
-            };
-        };
+        let origin = cx.broker.origin_of_retry(&self.group, &topic, self.receipt.offset)?;
+        let Some((queue_id, offset)) = origin else { return Ok(None) };
         let retry_offset = Some(self.receipt.offset);
         let receipt = Receipt { queue_id, offset, retry_offset, ..self.receipt };
         Ok(Some(Self { topic, receipt, ..self }))
@@ -268,6 +262,8 @@ pub struct BatchAck {
     retry: String,
     #[serde(rename = "q")]
     queue_id: u32,
+    #[serde(rename = "rq", default)]
+    revive_queue: u32,
     #[serde(rename = "pt")]
     popped_at: Millis,
     #[serde(rename = "so")]
@@ -285,8 +281,8 @@ impl BatchAck {
         let bits = bytes.into_iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
         let offsets = (self.start..=u64::MAX).zip(bits).filter(|(_, is_set)| *is_set);
         let (queue_id, issued_at) = (self.queue_id, self.popped_at);
-        let first =
-            Receipt { queue_id, offset: 0, issued_at, retry_offset: None, is_ordered: false };
+        let is_ordered = self.revive_queue == ORDERED;
+        let first = Receipt { queue_id, offset: 0, issued_at, retry_offset: None, is_ordered };
         Ok(offsets.map(move |(offset, _)| Receipt { offset, ..first }))
     }
 }

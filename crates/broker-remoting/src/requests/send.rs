@@ -271,9 +271,10 @@ fn find_requester(cx: &Context, client_id: &Name, topic: &Name) -> Option<Arc<Pe
     let by_request = |session: &Session| {
         ClientLink::of(&session.peer).is_some_and(|link| link.requester_id.get() == Some(client_id))
     };
-    cx.broker.find_peer(by_heartbeat).or_else(|| {
+    cx.broker.find_peer(|session| session.requester_ids.contains(client_id)).or_else(|| {
         // The request may have gone to another broker than the reply.
-        let requester = cx.brokers.iter().find_map(|broker| broker.find_peer(by_request));
+        let anywhere = || cx.brokers.iter().find_map(|broker| broker.find_peer(by_request));
+        let requester = cx.broker.find_peer(by_heartbeat).or_else(anywhere);
         requester.filter(|_| cx.broker.lenient(Leniency::ReplyBeforeHeartbeat, topic))
     })
 }

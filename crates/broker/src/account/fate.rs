@@ -157,14 +157,19 @@ impl State {
         }
         if let Some(entry) = self.popped(group, stored) {
             let custody = self.custody(queue, offset, entry, now);
-            let has_returned = custody == Custody::Returned;
+            let obstacle = match custody {
+                Custody::Returned => self
+                    .obstacle(group, stored, faults)
+                    .or_else(|| self.left_unordered(group, entry)),
+                _ => None,
+            };
             return Fate::Popped {
                 custody,
                 holder: entry.holder.clone(),
                 attempts: entry.attempts,
                 max_retries: self.group(group).map_or(0, |config| config.max_retries()),
                 returns_at: self.clock.to_wall(entry.visible_at),
-                obstacle: has_returned.then(|| self.obstacle(group, stored, faults)).flatten(),
+                obstacle,
             };
         }
 

@@ -1,5 +1,6 @@
 //! What stands between a group and a message that it has yet to read.
 
+use minimq_broker_meta::InFlight;
 use minimq_model::{Millis, Name, StoredMessage, names};
 
 use crate::{Error, Faults, Member, State, TopicQueue};
@@ -21,6 +22,8 @@ pub enum Obstacle {
     /// Its Remoting consumers started before the topic existed, and none has asked for it since.
     NoRoute,
     Fault(u64),
+    /// It was out when its group turned to ordered pops, and those never get it again.
+    LeftUnordered,
     /// The queue is locked by a client that is not reading it.
     Locked {
         holder: Name,
@@ -86,6 +89,14 @@ impl State {
             _ if self.consumer_group(group).is_none() => Some(Obstacle::Offline),
             _ => Some(Obstacle::Unsubscribed),
         }
+    }
+
+    /// For a popped message that has come back.
+    pub(crate) fn left_unordered(&self, group: &Name, entry: &InFlight) -> Option<Obstacle> {
+        let pops_in_order =
+            self.has_grpc_member(group) && self.group(group).ok()?.consume_message_orderly;
+        let is_unordered = !entry.is_ordered() && !entry.joins_ordered_pops();
+        (pops_in_order && is_unordered).then_some(Obstacle::LeftUnordered)
     }
 
     pub(crate) fn missing_route(&self, group: &Name, topic: &Name) -> Option<Obstacle> {

@@ -127,8 +127,8 @@ impl Skipper {
     }
 }
 
-fn awaits_clock(it: &Unfinished) -> bool {
-    match it.business {
+fn awaits_clock(unfinished: &Unfinished) -> bool {
+    match unfinished.business {
         Business::Popped { custody, .. } => {
             matches!(custody, Custody::HandedBack | Custody::Abandoned)
         }

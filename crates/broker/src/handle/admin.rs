@@ -143,9 +143,9 @@ impl Broker {
         self.apply(|state, _| state.ask_to_reset(group, topic, target, force))
     }
 
-    /// Gives `target` the offsets of `source`, in one topic or in all.
-    pub fn copy_offsets(&self, source: &str, target: &Name, topic: Option<&str>) -> Result<()> {
-        self.complete(|guarded, now| guarded.state.copy_offsets(source, target, topic, now))
+    /// Gives `target` the offsets that `source` has in a topic.
+    pub fn copy_offsets(&self, source: &str, target: &Name, topic: &Name) -> Result<()> {
+        self.apply(|state, now| state.copy_offsets(source, target, topic, now))
     }
 
     /// The message at a position, be it queued or held.

@@ -249,7 +249,8 @@ impl Broker {
 
     /// Makes a dead letter of a message that was popped once too often, or has it tried again.
     fn withhold(&self, group: &Name, topic: &Name, receipt: Receipt) {
-        let moved = self.complete(|guarded, now| guarded.state.give_up(group, topic, receipt, now));
+        let moved = self
+            .complete(|guarded, now| guarded.state.give_up((group, topic), receipt, false, now));
         if let Err(error) = moved {
             tracing::warn!("{}: cannot make a dead letter of group {group}: {error}", self.name());
             let later = |state: &mut State, now| {
@@ -320,9 +321,10 @@ impl Broker {
         group: &Name,
         topic: &Name,
         receipt: Receipt,
+        is_overdue: bool,
     ) -> Result<ReceiptStatus> {
         self.serve(self.answering(Operation::SendBack, group, topic, receipt), |state, now| {
-            state.give_up(group, topic, receipt, now)
+            state.give_up((group, topic), receipt, is_overdue, now)
         })
         .await
     }

@@ -118,7 +118,7 @@ impl Broker {
             record.message.id() == Some(&id)
                 && record.message.properties.parsed(key::TIMER_OUT_MS) == Some(due_at)
         });
-        self.complete(|guarded, now| Ok(guarded.state.recall(&records, now)?))?;
+        self.complete(|guarded, now| Ok(guarded.state.recall(&records, due_at, now)?))?;
         Ok(id)
     }
 }

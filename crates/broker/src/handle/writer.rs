@@ -69,7 +69,7 @@ impl Occasion {
     fn task(&self, state: &State, change: &Change) -> Option<Task> {
         match self {
             Self::Edit => {
-                let deleted = Vec::from_iter(change.deleted_topics().cloned());
+                let deleted = Vec::from_iter(state.emptied_topics(change).into_iter().cloned());
                 (!deleted.is_empty()).then_some(Task::Delete(deleted))
             }
             Self::Expiry => {

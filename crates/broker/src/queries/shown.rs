@@ -7,7 +7,7 @@ use minimq_model::{Name, TopicConfig, names, wall_clock};
 use minimq_store::QueueRange;
 
 use crate::rules::filter::Reading;
-use crate::{Broker, Result, State};
+use crate::{Broker, Leniency, Result, State};
 
 /// The topic in which a group sees the popped messages of another come back.
 struct PopRetries<'a> {
@@ -107,8 +107,25 @@ impl Broker {
             || state.pop_retries(topic).is_some()
     }
 
-    /// The queue and offset of the message of `topic` whose redelivery clients know by `offset`.
-    pub fn origin_of_retry(&self, group: &Name, topic: &Name, offset: u64) -> Option<(u32, u64)> {
+    /// The queue and offset of the message of `topic` whose redelivery clients know by `offset`,
+    /// unless that is forgotten.
+    pub fn origin_of_retry(
+        &self,
+        group: &Name,
+        topic: &Name,
+        offset: u64,
+    ) -> Result<Option<(u32, u64)>> {
+        let origin = self.known_origin(group, topic, offset);
+        if origin.is_none()
+            && let Err(gone) = self.shown_topic(&names::pop_retry_topic(group, topic))
+            && !self.lenient(Leniency::CleanDeletion, topic)
+        {
+            return Err(gone);
+        }
+        Ok(origin)
+    }
+
+    fn known_origin(&self, group: &Name, topic: &Name, offset: u64) -> Option<(u32, u64)> {
         let state = self.state();
         state.progress_by_queue(group, topic).find_map(|(queue_id, progress)| {
             let settled = || {

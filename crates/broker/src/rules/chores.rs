@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use minimq_model::{Millis, Name};
 
+use super::sweeps::Sweep;
 use crate::State;
+use crate::account::ledger::QueueKey;
 
 /// Keeps the promise that offsets are on disk within a second.
 const SAVE_AFTER: Millis = 500;
@@ -16,6 +18,8 @@ pub(crate) struct Chores {
     pub retention: Option<Millis>,
     /// By the broker's clock.
     pub lite_expiry: Option<Millis>,
+    /// By the broker's clock.
+    pub sweeps: BTreeSet<(Millis, QueueKey, Sweep)>,
     pub rebalances: BTreeSet<(Millis, Name)>,
     pub save: Option<Millis>,
     /// No timer fires before this, after one has met a full disk.
@@ -66,7 +70,8 @@ impl State {
         let rebalance = chores.rebalances.first().map(|(at, _)| *at);
         let lite =
             chores.lite_expiry.filter(|_| !chores.due.expire).map(|due| self.clock.to_wall(due));
-        [timer, rebalance, lite, chores.expiry, chores.retention, chores.save]
+        let sweep = chores.sweeps.first().map(|(due, ..)| self.clock.to_wall(*due));
+        [timer, rebalance, lite, sweep, chores.expiry, chores.retention, chores.save]
             .into_iter()
             .flatten()
             .min()
@@ -76,6 +81,7 @@ impl State {
     pub(crate) fn do_chores(&mut self, now: Millis) -> bool {
         let is_due = |at: &mut Millis| *at <= now;
         self.fire_timers(now);
+        self.sweep(now);
         while self.chores.rebalances.first().is_some_and(|(at, _)| *at <= now) {
             if let Some((_, group)) = self.chores.rebalances.pop_first() {
                 self.tell_members_changed(&group);

@@ -64,7 +64,10 @@ pub struct Session {
     /// Unknown until the first heartbeat.
     pub client_id: Option<Name>,
     pub last_seen: Millis,
-    pub producer_groups: BTreeSet<Name>,
+    /// Each with the client id of the heartbeat that first named it.
+    pub producer_groups: BTreeMap<Name, Option<Name>>,
+    /// The ids by which RocketMQ finds it for the reply to a request.
+    pub requester_ids: BTreeSet<Name>,
     /// The topics that it has sent to.
     pub sends: BTreeSet<Name>,
     /// The topics that it has read, by group.
@@ -149,7 +152,7 @@ impl State {
     }
 
     pub fn producers(&self, group: &str) -> impl Iterator<Item = &Session> {
-        self.sessions().filter(move |session| session.producer_groups.contains(group))
+        self.sessions().filter(move |session| session.producer_groups.contains_key(group))
     }
 
     pub fn consumer_groups(&self) -> impl Iterator<Item = (&Name, &ConsumerGroup)> {
@@ -185,7 +188,12 @@ impl State {
         }
         let session = self.touch(&heartbeat.peer, now);
         session.client_id = Some(heartbeat.client_id.clone());
-        session.producer_groups.extend(heartbeat.producer_groups.iter().cloned());
+        for group in &heartbeat.producer_groups {
+            if let unnamed @ None = session.producer_groups.entry(group.clone()).or_default() {
+                *unnamed = session.client_id.clone();
+                session.requester_ids.insert(heartbeat.client_id.clone());
+            }
+        }
         for membership in admitted {
             self.welcome_back(&membership.group, &heartbeat.client_id);
             self.join(heartbeat, membership, now);
@@ -266,7 +274,9 @@ impl State {
     ) {
         let group = group.filter(|_| !self.strict);
         let session = self.touch(peer, now);
-        session.producer_groups.extend(group.cloned());
+        if let Some(group) = group {
+            session.producer_groups.entry(group.clone()).or_default();
+        }
         session.sends.insert(topic.clone());
     }
 
@@ -299,7 +309,8 @@ impl State {
             peer: peer.clone(),
             client_id: None,
             last_seen: now,
-            producer_groups: BTreeSet::new(),
+            producer_groups: BTreeMap::new(),
+            requester_ids: BTreeSet::new(),
             sends: BTreeSet::new(),
             reads: BTreeMap::new(),
         });
@@ -307,9 +318,14 @@ impl State {
         session
     }
 
+    /// As in RocketMQ, the client's other producers lose their replies with it.
     pub(crate) fn unregister_producer(&mut self, peer: PeerId, group: &str) {
-        if let Some(session) = self.live.sessions.get_mut(&peer) {
-            session.producer_groups.remove(group);
+        let Some(session) = self.live.sessions.get_mut(&peer) else { return };
+        let was_member = session.producer_groups.remove(group).is_some();
+        if (was_member || self.producers(group).next().is_some())
+            && let Some(session) = self.live.sessions.get_mut(&peer)
+        {
+            session.requester_ids.clear();
         }
     }
 

@@ -222,8 +222,16 @@ impl State {
 
     /// Discards what is still pending of `records`, those that the handle names. Doing so twice
     /// succeeds, as it does in RocketMQ.
-    pub(crate) fn recall(&mut self, records: &[StoredMessage], now: Millis) -> Result<()> {
-        // The handle's own time does not know what the clock has skipped.
+    pub(crate) fn recall(
+        &mut self,
+        records: &[StoredMessage],
+        due_at: Millis,
+        now: Millis,
+    ) -> Result<()> {
+        // The handle's own time does not know what the clock has skipped, so it is the last resort.
+        if records.is_empty() && due_at <= self.clock.read(now) {
+            return Err(cannot_recall(ALREADY_DUE));
+        }
         for record in records.iter().filter_map(|stored| self.log().record_at(stored.position)) {
             let is_due = match record.load_with_hold()? {
                 (_, Some(Hold::Timer { due })) => due <= self.clock.read(now),

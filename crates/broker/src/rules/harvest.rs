@@ -8,7 +8,7 @@ use minimq_store::{Record, Slot};
 
 use super::filter::{MAX_REPLY_BYTES, Reading, Selection};
 use super::receipt::mark_as_retry;
-use super::revival::{STEP_RETURNS, awaits_revival};
+use super::revival::{STEP_RETURNS, awaits_revival, is_taken_by};
 use crate::account::ledger::Redelivery;
 use crate::{Error, Happening, PopRequest, Receipt, Result, State};
 
@@ -174,6 +174,7 @@ impl State {
             });
             if last.is_none() && !set.iter().any(|(_, entry)| entry.is_ordered()) {
                 (progress.ordered, progress.last_batch) = (None, Vec::from_iter(batch));
+                progress.last_receipt = 0;
             }
             self.ledger.open(queue).handed_back.retain(|id| set.find(*id).is_some());
         }
@@ -188,11 +189,11 @@ impl State {
     /// then, so any pop of the topic gets them, and its filter applies to them anew.
     fn gather_returned(&mut self, whole: Reading, harvest: &mut Harvest) -> Result<()> {
         let (Reading { group, topic, .. }, request, now) = (whole, harvest.request, harvest.now);
-        self.revive(whole, now)?;
+        self.revive(whole, request, now)?;
         let mut returned = Vec::new();
         for (queue_id, progress) in self.progress_by_queue(group, topic) {
-            let all = self.returned(progress, now).take(STEP_RETURNS);
-            let loose = all.filter(|(_, entry)| !entry.is_ordered());
+            let all = self.returned(progress, now);
+            let loose = all.filter(|(_, entry)| is_taken_by(request, entry)).take(STEP_RETURNS);
             returned.extend(
                 loose.map(|(offset, entry)| (entry.visible_at, offset, queue_id, entry.clone())),
             );
@@ -209,9 +210,8 @@ impl State {
         let mut next_retry_offset = read_from;
         for (_, offset, queue_id, entry) in returned {
             let queue = Reading { queue_id, ..whole };
-            let slot = self.log().slots(topic, queue_id, offset).next();
-            let slot =
-                slot.filter(|slot| slot.offset == offset && !self.log().is_orphan(topic, slot));
+            let slot = self.log().slot_at(topic, queue_id, offset);
+            let slot = slot.filter(|slot| !self.log().is_orphan(topic, slot));
             if harvest.is_full()
                 || awaits_revival(&entry)
                 || harvest.deliveries.len() == most
@@ -286,8 +286,7 @@ impl State {
 
     fn is_blocked(&self, queue: Reading, harvest: &Harvest) -> bool {
         let blocks = |entry: &InFlight| {
-            // A revived dead letter blocks an ordered queue, too.
-            (entry.is_ordered() || entry.retry_offset.is_some() || entry.attempts == 0)
+            (entry.is_ordered() || entry.joins_ordered_pops())
                 && !self.has_returned(entry, harvest.now)
                 && !repeats(harvest.request, entry)
         };
@@ -319,8 +318,7 @@ impl State {
 /// How often each message of the last ordered batch has been delivered. As in RocketMQ, all from its
 /// first unacknowledged one on come again, even if they were acknowledged.
 fn attempts(progress: &Progress) -> BTreeMap<u64, u32> {
-    let acknowledged =
-        progress.ordered.as_ref().map_or(&progress.last_batch, |batch| &batch.acknowledged);
+    let acknowledged = progress.acknowledged_in_order();
     let open = progress.in_flight.iter().filter(|(_, entry)| entry.is_ordered());
     acknowledged.iter().copied().chain(open.map(|(at, entry)| (at, entry.attempts))).collect()
 }

@@ -1,6 +1,8 @@
 //! What outlasts a deletion on a strict broker. RocketMQ keeps timers, half messages and the
 //! deadlines of popped messages apart from their topic and group, so they meet the next of that name.
 
+use std::collections::BTreeSet;
+
 use minimq_broker_meta::{Change, InFlight, Progress};
 use minimq_model::{Millis, Name, Position, StoredMessage, names};
 use minimq_store::Hold;
@@ -9,9 +11,6 @@ use super::filter::Reading;
 use super::transaction::OpenTransaction;
 use crate::account::ledger::QueueKey;
 use crate::{Leniency, State};
-
-/// How often RocketMQ forgets the ordered batches of topics that do not exist.
-const ORDER_SWEEP: Millis = 5_000;
 
 #[derive(Default)]
 pub(crate) struct Leftovers {
@@ -25,10 +24,26 @@ enum Wait {
 }
 
 impl State {
+    /// The topics that a change deletes, and those that it deletes once more: leftovers may have
+    /// reached them meanwhile.
+    pub(crate) fn emptied_topics<'a>(&self, change: &'a Change) -> BTreeSet<&'a Name> {
+        let again = change.topics_losing_offsets().filter(|topic| {
+            self.strict && self.live.deleted_topics.contains(*topic) && !self.has_topic(topic)
+        });
+        change.deleted_topics().chain(again).collect()
+    }
+
     /// To be taken before the change is applied.
     pub(crate) fn leftovers(&mut self, change: &Change, now: Millis) -> Leftovers {
-        for (topic, _) in change.topics().filter(|(_, config)| config.is_some()) {
-            self.drop_swept_order(topic, now);
+        self.sweep(now);
+        for (group, _) in change.groups().filter(|(_, config)| config.is_none()) {
+            self.schedule_sweeps(&self.popped_by(group), now);
+        }
+        for (topic, config) in change.topics() {
+            let counts = config.zip(self.find_topic(topic));
+            if counts.is_some_and(|(new, old)| new.read_queue_nums < old.read_queue_nums) {
+                self.schedule_sweeps(&self.popped_from(topic, now), now);
+            }
         }
         let mut leftovers = Leftovers::default();
         for group in change.groups_losing_offsets() {
@@ -37,13 +52,11 @@ impl State {
                 leftovers.popped.extend(popped);
             }
         }
-        let deleted = std::collections::BTreeSet::from_iter(change.deleted_topics());
+        let deleted = self.emptied_topics(change);
         for topic in &deleted {
             let popped = self.popped_from(topic, now);
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, topic) {
-                self.live
-                    .order_swept_at
-                    .insert((*topic).clone(), self.clock.after(now, ORDER_SWEEP));
+                self.schedule_sweeps(&popped, now);
                 leftovers.popped.extend(popped);
             }
         }
@@ -60,18 +73,6 @@ impl State {
             }
         }
         leftovers
-    }
-
-    /// For a topic that is about to be made again.
-    fn drop_swept_order(&mut self, topic: &Name, now: Millis) {
-        if self.live.order_swept_at.remove(topic).is_none_or(|at| self.clock.read(now) < at) {
-            return;
-        }
-        for group in Vec::from_iter(self.metadata().offsets.groups_of_topic(topic).cloned()) {
-            for queue_id in Vec::from_iter(self.metadata().offsets.queues(&group, topic)) {
-                self.forget_order(Reading { group: &group, topic, queue_id, client: None });
-            }
-        }
     }
 
     /// What has come back goes with the topic. The rest will bring back whatever has its offset.
@@ -173,8 +174,15 @@ impl State {
 }
 
 fn unplaced(progress: &Progress) -> Progress {
-    let Progress { in_flight, ordered, last_batch, .. } = progress.clone();
-    Progress { in_flight, ordered, last_batch, is_unplaced: true, ..Progress::default() }
+    let Progress { in_flight, ordered, last_batch, last_receipt, .. } = progress.clone();
+    Progress {
+        in_flight,
+        ordered,
+        last_batch,
+        last_receipt,
+        is_unplaced: true,
+        ..Progress::default()
+    }
 }
 
 fn is_of_use(left: &Progress) -> bool {

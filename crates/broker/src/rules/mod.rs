@@ -11,6 +11,7 @@ pub(crate) mod light;
 pub(crate) mod lite;
 pub(crate) mod metadata;
 pub(crate) mod offsets;
+mod ordered_acks;
 pub(crate) mod ordering;
 pub(crate) mod pop;
 pub(crate) mod presence;
@@ -23,6 +24,7 @@ pub(crate) mod retry;
 mod revival;
 pub(crate) mod send;
 pub(crate) mod sightings;
+mod sweeps;
 pub(crate) mod transaction;
 
 use minimq_model::{GroupConfig, Millis, Name, TopicConfig};

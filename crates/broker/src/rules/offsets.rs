@@ -6,7 +6,6 @@ use minimq_broker_meta::Progress;
 use minimq_model::{Millis, Name, names};
 use minimq_store::QueueRange;
 
-use super::Outcome;
 use super::filter::Reading;
 use crate::account::ledger::Mark;
 use crate::state::Wake;
@@ -134,8 +133,7 @@ impl State {
 
     /// When the message at `offset` was stored, if it is still there.
     pub fn stored_at(&self, topic: &str, queue_id: u32, offset: u64) -> Option<Millis> {
-        let slot = self.log().slots(topic, queue_id, offset).next()?;
-        (slot.offset == offset).then_some(slot.stored_at)
+        Some(self.log().slot_at(topic, queue_id, offset)?.stored_at)
     }
 
     /// Where a consumer goes on. `None` leaves that to its own start rule.
@@ -215,22 +213,21 @@ impl State {
         self.move_progress(queue, offset.max(range.origin), Happening::Committed, now);
     }
 
+    /// As in RocketMQ, the target need not exist, and is not created.
     pub(crate) fn copy_offsets(
         &mut self,
         source: &str,
         target: &Name,
-        only: Option<&str>,
+        topic: &Name,
         now: Millis,
-    ) -> Outcome<()> {
-        self.need_group(target)?;
-        let offsets: Vec<_> = (self.stored.meta.offsets.of_group(source))
-            .filter(|(topic, ..)| only.is_none_or(|only| *only == ***topic))
-            .filter_map(|(topic, id, progress)| {
-                Some((topic.clone(), id, progress.placed_offset()?))
-            })
-            .collect();
-        for (topic, queue_id, offset) in offsets {
-            self.store_offset(target, &topic, queue_id, offset, now);
+    ) -> Result<()> {
+        names::check_group(target)?;
+        let placed =
+            |(queue_id, progress): (u32, &Progress)| Some((queue_id, progress.placed_offset()?));
+        for (queue_id, offset) in
+            Vec::from_iter(self.progress_by_queue(source, topic).filter_map(placed))
+        {
+            self.store_offset(target, topic, queue_id, offset, now);
         }
         Ok(())
     }
@@ -255,7 +252,9 @@ impl State {
         target: OffsetTarget,
         now: Millis,
     ) -> Result<Vec<(u32, u64)>> {
-        let offsets = self.target_offsets(group, topic, queue_id, target)?;
+        self.topic_or_light(topic)?;
+        self.group(group)?;
+        let offsets = self.target_offsets(topic, queue_id, target)?;
         for &(queue_id, offset) in &offsets {
             let queue = Reading { group, topic, queue_id, client: None };
             self.move_group(queue, offset, now);
@@ -280,7 +279,7 @@ impl State {
         self.move_progress(queue, offset, Happening::Skipped, now);
     }
 
-    fn has_order(&self, queue: Reading) -> bool {
+    pub(super) fn has_order(&self, queue: Reading) -> bool {
         let progress = self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id);
         progress
             .is_some_and(|progress| progress.has_ordered_batch() || !progress.last_batch.is_empty())
@@ -319,7 +318,7 @@ impl State {
         target: OffsetTarget,
         force: bool,
     ) -> Result<Vec<(u32, u64)>> {
-        let mut offsets = self.target_offsets(group, topic, None, target)?;
+        let mut offsets = self.target_offsets(topic, None, target)?;
         if offsets.iter().any(|(id, _)| self.shown_offset(group, topic, *id).is_none()) {
             return Err(Error::OffsetsMissing { group: group.clone(), topic: topic.clone() });
         }
@@ -347,13 +346,11 @@ impl State {
 
     fn target_offsets(
         &self,
-        group: &str,
         topic: &Name,
         queue_id: Option<u32>,
         target: OffsetTarget,
     ) -> Result<Vec<(u32, u64)>> {
         let count = self.topic_or_light(topic)?.read_queue_nums;
-        self.group(group)?;
         let queues = match queue_id {
             Some(queue_id) if queue_id >= count => {
                 return Err(Error::QueueNotFound { topic: topic.clone(), queue_id, count });

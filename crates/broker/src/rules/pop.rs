@@ -263,6 +263,7 @@ impl State {
                 receipt: harvest.receipt,
                 holder: holder.clone(),
                 attempt_id: delivery.is_ordered.then(|| attempt_id.clone()),
+                is_out_of_turn: request.ordered && !delivery.is_ordered,
                 retry_offset: delivery.retry_offset,
                 ..InFlight::default()
             };

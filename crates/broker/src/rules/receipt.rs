@@ -1,11 +1,10 @@
 //! What becomes of a popped message: it is acknowledged, postponed, given up or released.
 
-use minimq_broker_meta::{DeliveryId, InFlight, InFlightSet, OrderedBatch};
+use minimq_broker_meta::{DeliveryId, InFlight, InFlightSet};
 use minimq_model::{Message, Millis, Name, StoredMessage, names, properties as key};
 
-use super::Outcome;
 use super::filter::Reading;
-use super::revival::delay_level;
+use super::{Halt, Outcome};
 use crate::account::ledger::{Mark, Redelivery};
 use crate::state::Wake;
 use crate::{Doubt, Error, Happening, Leniency, Proof, Result, State};
@@ -60,7 +59,7 @@ pub(crate) fn mark_as_retry(
     if let Some(time) = first_popped_at {
         message.properties.set_if_absent(key::FIRST_POP_TIME, time);
     }
-    if delay_level(message).is_some() {
+    if message.delay_level().is_some() {
         message.properties.set(key::REAL_TOPIC, names::pop_retry_topic(group, &message.topic));
         message.properties.set(key::REAL_QUEUE_ID, 0);
     }
@@ -109,6 +108,7 @@ impl State {
         now: Millis,
     ) -> Result<ReceiptStatus> {
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
+        self.sweep(now);
         let (status, _) = self.take_receipt(queue, receipt, now)?;
         if let Some(receivers) = self.live.receivers.lock().get_mut(group) {
             receivers.note_ack(now.saturating_sub(receipt.issued_at), status);
@@ -133,6 +133,8 @@ impl State {
                 Happening::Acknowledged,
                 holder,
             );
+        } else if receipt.is_ordered {
+            self.take_stale_ordered_ack(queue, receipt, now);
         }
         Ok(status)
     }
@@ -204,6 +206,7 @@ impl State {
         now: Millis,
     ) -> Receipt {
         let past = self.past_redelivery(queue, receipt);
+        let latest = self.in_flight(queue).and_then(|set| set.get(receipt.offset));
         let entry = InFlight {
             attempts: past.map_or(0, |past| past.earlier).saturating_add((!suspend).into()),
             visible_at: self.clock.after(now, span),
@@ -211,6 +214,7 @@ impl State {
             receipt: self.new_receipt(queue, receipt.offset, now),
             retry_offset: receipt.retry_offset,
             is_suspended: suspend,
+            is_out_of_turn: latest.is_some_and(InFlight::joins_ordered_pops),
             ..InFlight::default()
         };
         let renewed = Receipt { issued_at: entry.receipt, ..receipt };
@@ -260,23 +264,36 @@ impl State {
         self.effects.wakes.push(Wake::Queue(queue.topic.clone(), 0));
     }
 
-    /// Makes a dead letter of a message that its consumer gives up.
+    /// Makes a dead letter of a message that its consumer gives up. A receipt that is overdue still
+    /// does so, but acknowledges nothing.
     pub(crate) fn give_up(
         &mut self,
-        group: &Name,
-        topic: &Name,
-        receipt: Receipt,
+        (group, topic): (&Name, &Name),
+        mut receipt: Receipt,
+        is_overdue: bool,
         now: Millis,
     ) -> Outcome<ReceiptStatus> {
+        if let Err(refusal @ Halt::Refused(_)) = self.need_group(group) {
+            return Err(refusal);
+        }
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
+        let issued_at = receipt.issued_at;
+        if is_overdue {
+            receipt.issued_at = 0;
+        }
         let (status, is_stale) = self.take_receipt(queue, receipt, now)?;
         if status != ReceiptStatus::Valid && !is_stale {
             return Ok(status);
         }
+        let slot = self.log().slot_at(topic, receipt.queue_id, receipt.offset);
+        if let Some(later) = slot.filter(|slot| slot.stored_at > issued_at)
+            && self.live.deleted_topics.contains(topic)
+        {
+            // Its message went with the topic, and this is the one that has its offset now.
+            return Err(Error::MessageNotFound(later.position).into());
+        }
         let has_retry_topic = self.need_retry_topic(group)?.is_some();
-        let slot = self.log().slots(topic, receipt.queue_id, receipt.offset).next();
-        // Retention may have been quicker.
-        if let Some(slot) = slot.filter(|slot| slot.offset == receipt.offset) {
+        if let Some(slot) = slot {
             let mut stored = self.load(slot.position)?;
             let past = match self.delivery(queue, receipt) {
                 Some(entry) => redelivery(receipt.offset, entry),
@@ -340,8 +357,9 @@ impl State {
         after: Millis,
         now: Millis,
     ) -> Result<()> {
-        let slot = self.log().slots(queue.topic, queue.queue_id, offset).next();
-        let Some(slot) = slot.filter(|slot| slot.offset == offset) else { return Ok(()) };
+        let Some(slot) = self.log().slot_at(queue.topic, queue.queue_id, offset) else {
+            return Ok(());
+        };
         let stored = self.load(slot.position)?;
         self.pop_afresh(queue.group, &stored, now.saturating_add(after));
         let entry = self.in_flight(queue).and_then(|set| set.get(offset));
@@ -417,29 +435,12 @@ impl State {
     }
 
     fn settle(&mut self, queue: Reading, receipt: Receipt) -> Option<InFlight> {
-        let pending_reset = self.pending_reset(queue);
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         let entry = progress.in_flight.take(receipt.id())?;
         if entry.is_ordered() {
-            let mut acknowledged = progress.ordered.take().unwrap_or_default().acknowledged;
-            acknowledged.push((receipt.offset, entry.attempts));
-            let open = progress.in_flight.iter().filter(|(_, entry)| entry.is_ordered());
-            let open = Vec::from_iter(open.map(|(offset, _)| offset));
-            // This undoes a commit that has moved the offset meanwhile.
-            let batch = acknowledged.iter().map(|(offset, _)| offset).chain(&open);
-            let end = batch.max().map_or(progress.offset, |last| last + 1);
-            progress.move_to(end);
-            match open.first() {
-                Some(&from) => progress.ordered = Some(OrderedBatch { from, acknowledged }),
-                None if names::is_light(queue.topic) => {}
-                None => progress.last_batch = acknowledged,
-            }
+            self.take_ordered_ack(queue, receipt, entry.attempts);
         }
-        if let Some(target) = pending_reset {
-            progress.move_to(target);
-        }
-        // A revived dead letter blocks an ordered queue, too.
-        if entry.is_ordered() || entry.retry_offset.is_some() {
+        if entry.is_ordered() || entry.joins_ordered_pops() {
             self.effects.wakes.push(Wake::Queue(queue.topic.clone(), queue.queue_id));
         }
         self.ledger.open(queue).handed_back.remove(&receipt.id());

@@ -99,7 +99,7 @@ impl State {
         (self.ledger, self.stats) = (Default::default(), Stats::default());
         self.history.clear();
         self.live.cursors.values_mut().for_each(|cursor| cursor.reset_to = None);
-        self.live.order_swept_at.clear();
+        self.chores.sweeps.clear();
         (self.live.deleted_topics, self.live.moved_halves, self.live.proxy_cache) =
             Default::default();
         self.live.lite.open_afresh(&self.stored.log);

@@ -2,16 +2,17 @@
 //! RocketMQ stores a copy of what comes back, and the copy still asks for its delay.
 
 use minimq_broker_meta::InFlight;
-use minimq_model::{Message, Millis, properties as key};
+use minimq_model::Millis;
 
 use super::filter::Reading;
-use crate::{Result, State};
+use crate::{PopRequest, Result, State};
 
 /// One try looks at no more of the messages that have come back to a queue.
 pub(super) const STEP_RETURNS: usize = 256;
 
-pub(super) fn delay_level(message: &Message) -> Option<usize> {
-    message.properties.parsed(key::DELAY_LEVEL).filter(|level| *level > 0)
+/// Whether this pop gets the message when it has come back. An ordered batch is read anew instead.
+pub(super) fn is_taken_by(request: &PopRequest, entry: &InFlight) -> bool {
+    if request.ordered { entry.joins_ordered_pops() } else { !entry.is_ordered() }
 }
 
 /// What is ordered, or was put back by a control or a fault, makes no copy.
@@ -21,20 +22,26 @@ pub(super) fn awaits_revival(entry: &InFlight) -> bool {
 
 impl State {
     /// Reads each message once its invisible time is over, so that a first pop need not.
-    pub(super) fn revive(&mut self, whole: Reading, now: Millis) -> Result<()> {
+    pub(super) fn revive(
+        &mut self,
+        whole: Reading,
+        request: &PopRequest,
+        now: Millis,
+    ) -> Result<()> {
         let Reading { group, topic, .. } = whole;
         let mut expired = Vec::new();
         for (queue_id, progress) in self.progress_by_queue(group, topic) {
-            let returned = self.returned(progress, now).take(STEP_RETURNS);
+            let returned = self.returned(progress, now);
+            let returned =
+                returned.filter(|(_, entry)| is_taken_by(request, entry)).take(STEP_RETURNS);
             let fresh = returned.filter(|(_, entry)| awaits_revival(entry));
             expired.extend(fresh.map(|(offset, entry)| (queue_id, offset, entry.clone())));
         }
         for (queue_id, offset, entry) in expired {
-            let slot = self.log().slots(topic, queue_id, offset).next();
-            let record =
-                slot.filter(|slot| slot.offset == offset).and_then(|slot| self.log().record(&slot));
+            let slot = self.log().slot_at(topic, queue_id, offset);
+            let record = slot.and_then(|slot| self.log().record(&slot));
             let stored = record.map(|record| record.load()).transpose()?;
-            let level = stored.and_then(|stored| delay_level(&stored.message));
+            let level = stored.and_then(|stored| stored.message.delay_level());
             let delay = level.map_or(0, |level| self.settings.delay_levels.clamp(level).1);
             let visible_at = self.clock.after_scaled(self.clock.to_wall(entry.visible_at), delay);
             let revived = InFlight { visible_at, is_revived: true, holder: None, ..entry };

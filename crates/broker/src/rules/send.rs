@@ -49,7 +49,7 @@ pub struct SendRequest {
     pub template: Option<TopicTemplate>,
     /// For a send to a retry topic: the consumer's limit, which beats its group's.
     pub max_reconsume_times: Option<i32>,
-    /// Whether the topic's declared message type counts. RocketMQ checks it for gRPC only.
+    /// Whether the topic's declared message type counts. Only RocketMQ's proxy checks it.
     pub enforce_type: bool,
     /// Whether its producer waits for no reply.
     pub is_one_way: bool,
@@ -136,7 +136,8 @@ impl State {
         let mut queue_id = self.choose_queue(&topic, request)?;
         if request.enforce_type {
             // RocketMQ looks at no other message of a batch.
-            self.check_type(first)?;
+            let declared = self.topic(&topic)?.message_type();
+            self.check_type(&topic, declared, first.message_type())?;
         }
         if topic == self.settings.trace_topic_name {
             self.enabled(self.settings.trace_topic, Leniency::Trace);
@@ -317,9 +318,13 @@ impl State {
         })
     }
 
-    fn check_type(&mut self, message: &Message) -> Result<()> {
-        let (topic, sent) = (&message.topic, message.message_type());
-        let accepted = match self.topic(topic)?.message_type() {
+    pub(crate) fn check_type(
+        &mut self,
+        topic: &Name,
+        declared: Option<MessageType>,
+        sent: MessageType,
+    ) -> Result<()> {
+        let accepted = match declared {
             Some(MessageType::Mixed) => sent,
             Some(declared) => declared,
             None if sent == MessageType::Normal => sent,
@@ -405,9 +410,7 @@ pub(crate) fn illegal(cause: impl Into<String>) -> Error {
 
 /// Clients before 4.6.1 leave the mark on a committed message that they send again as a retry.
 fn is_half_message(message: &Message) -> bool {
-    let is_retry = || {
-        message.reconsume_times > 0 && message.properties.parsed::<i32>(key::DELAY_LEVEL) > Some(0)
-    };
+    let is_retry = || message.reconsume_times > 0 && message.delay_level().is_some();
     message.properties.is_true(key::TRANSACTION) && !is_retry()
 }
 

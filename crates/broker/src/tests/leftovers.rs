@@ -73,8 +73,8 @@ async fn a_group_that_loses_its_offsets_gets_its_redeliveries_again_if_the_broke
 }
 
 #[tokio::test]
-async fn an_ordered_batch_outlasts_its_topic_for_five_seconds_on_a_strict_broker() {
-    for (absence, expected) in [(0, &[][..]), (5 * SECOND, &["new"])] {
+async fn an_ordered_batch_outlasts_its_topic_for_ten_seconds_on_a_strict_broker() {
+    for (absence, expected) in [(0, &[][..]), (10 * SECOND, &["new"])] {
         let broker = Fixture::strict();
         let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
         broker.put("old", &[]);
@@ -85,4 +85,95 @@ async fn an_ordered_batch_outlasts_its_topic_for_five_seconds_on_a_strict_broker
         broker.put("new", &[]);
         assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
     }
+}
+
+#[tokio::test]
+async fn an_ordered_batch_outlasts_its_group_for_ten_seconds() {
+    for (absence, expected) in [(0, &[][..]), (10 * SECOND, &["a"])] {
+        let broker = Fixture::strict();
+        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+        broker.put("a", &[]);
+        broker.pop(ordered()).await.unwrap();
+        broker
+            .edit(|_, edit| {
+                edit.delete_group("billing", false);
+                Ok(())
+            })
+            .unwrap();
+        broker.advance(absence).unwrap();
+        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+    }
+}
+
+#[tokio::test]
+async fn the_ack_of_a_forgotten_batch_skips_a_message_if_the_broker_is_strict() {
+    for (broker, expected) in [(Fixture::new(), &["new"][..]), (Fixture::strict(), &[])] {
+        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+        broker.put("old", &[]);
+        let old = broker.pop(ordered()).await.unwrap();
+        broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+        broker.advance(10 * SECOND).unwrap();
+        broker.declare(TopicConfig::new("orders", 1));
+        broker.put("new", &[]);
+        broker.ack_one(&old, 0).await;
+        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_popped_message_is_lost_if_its_group_is_missing_when_its_time_is_over() {
+    for (absence, expected) in [(SECOND, &["a"][..]), (HOUR, &[])] {
+        let broker = Fixture::strict();
+        broker.put("a", &[]);
+        broker.popped().await;
+        broker.set("autoCreateSubscriptionGroup", "false");
+        broker
+            .edit(|_, edit| {
+                edit.delete_group("billing", false);
+                Ok(())
+            })
+            .unwrap();
+        broker.advance(absence).unwrap();
+        broker.edit(|_, edit| Ok(edit.update_group(GroupConfig::new("billing"))?)).unwrap();
+        broker.advance(HOUR).unwrap();
+        assert_eq!(bodies(&broker.popped().await.messages), expected);
+    }
+}
+
+#[tokio::test]
+async fn the_receipt_of_a_deleted_message_makes_no_dead_letter_of_another() {
+    let broker = Fixture::new();
+    broker.put("old", &[]);
+    let receipt = broker.popped().await.receipt(0);
+    make_topic_again(&broker);
+    broker.put("new", &[]);
+    let earlier = Receipt { issued_at: receipt.issued_at - SECOND, ..receipt };
+    let refusal = broker.give_up(&broker.group, &broker.topic, earlier, true).await;
+    assert!(matches!(refusal, Err(Error::MessageNotFound(_))), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn an_ordered_batch_is_forgotten_ten_seconds_after_its_queue_has_gone() {
+    let broker = Fixture::new();
+    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+    broker.declare(TopicConfig::new("orders", 2));
+    let request = SendRequest { queue_id: Some(1), ..single(message("orders", "a", &[])) };
+    broker.send_directly(request).unwrap();
+    broker.pop(ordered()).await.unwrap();
+    broker.declare(TopicConfig::new("orders", 1));
+    broker.advance(10 * SECOND).unwrap();
+    broker.declare(TopicConfig::new("orders", 2));
+    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a"]);
+}
+
+#[test]
+fn a_second_deletion_takes_the_timers_that_have_fired_since_the_first() {
+    let broker = Fixture::strict();
+    broker.put("fired", &[(key::DELAY_LEVEL, "1")]);
+    broker.put("pending", &[(key::DELAY_LEVEL, "17")]);
+    broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    broker.advance(SECOND).unwrap();
+    make_topic_again(&broker);
+    broker.advance(HOUR).unwrap();
+    assert_eq!(bodies(&broker.queued("orders")), ["pending"]);
 }

@@ -2,151 +2,157 @@ use super::fixture::*;
 
 #[tokio::test]
 async fn only_what_is_not_acknowledged_comes_back_even_after_a_restart() {
-    let it = Fixture::on_disk();
+    let broker = Fixture::on_disk();
     for body in ["a", "b", "c"] {
-        it.put(body, &[]);
+        broker.put(body, &[]);
     }
-    let first = it.popped().await;
-    assert_eq!(it.ack_one(&first, 1).await, ReceiptStatus::Valid);
+    let first = broker.popped().await;
+    assert_eq!(broker.ack_one(&first, 1).await, ReceiptStatus::Valid);
 
-    let it = it.restart();
-    assert!(it.popped().await.messages.is_empty());
-    assert_eq!(it.ack_one(&first, 2).await, ReceiptStatus::Valid);
-    it.advance(HOUR).unwrap();
-    let second = it.popped().await;
+    let broker = broker.restart();
+    assert!(broker.popped().await.messages.is_empty());
+    assert_eq!(broker.ack_one(&first, 2).await, ReceiptStatus::Valid);
+    broker.advance(HOUR).unwrap();
+    let second = broker.popped().await;
     assert_eq!(bodies(&second.messages), ["a"]);
     assert_eq!(second.messages[0].message.reconsume_times, 1);
     let properties = &second.messages[0].message.properties;
     assert_eq!(properties.parsed(key::FIRST_POP_TIME), Some(first.popped_at));
-    assert_eq!(it.ack_one(&first, 0).await, ReceiptStatus::Expired);
-    assert_eq!(it.ack_one(&second, 0).await, ReceiptStatus::Valid);
-    assert_eq!(it.ack_one(&second, 0).await, ReceiptStatus::Settled);
+    assert_eq!(broker.ack_one(&first, 0).await, ReceiptStatus::Expired);
+    assert_eq!(broker.ack_one(&second, 0).await, ReceiptStatus::Valid);
+    assert_eq!(broker.ack_one(&second, 0).await, ReceiptStatus::Settled);
 }
 
 #[tokio::test]
 async fn seventeen_attempts_end_in_a_dead_letter() {
-    let it = Fixture::new();
-    it.put("poison", &[]);
+    let broker = Fixture::new();
+    broker.put("poison", &[]);
     for attempt in 0..17 {
-        assert_eq!(it.popped().await.messages[0].message.reconsume_times, attempt);
-        it.advance(HOUR).unwrap();
+        assert_eq!(broker.popped().await.messages[0].message.reconsume_times, attempt);
+        broker.advance(HOUR).unwrap();
     }
-    assert!(it.popped().await.messages.is_empty());
-    assert_eq!(bodies(&it.queued("%DLQ%billing")), ["poison"]);
+    assert!(broker.popped().await.messages.is_empty());
+    assert_eq!(bodies(&broker.queued("%DLQ%billing")), ["poison"]);
 }
 
 #[tokio::test]
 async fn a_suspended_delivery_is_not_an_attempt() {
-    let it = Fixture::new();
-    it.put("a", &[]);
+    let broker = Fixture::new();
+    broker.put("a", &[]);
     for (suspend, attempts) in [(true, 0), (false, 0), (false, 1)] {
-        let popped = it.popped().await;
+        let popped = broker.popped().await;
         assert_eq!(popped.messages[0].message.reconsume_times, attempts);
         let receipt = popped.receipt(0);
-        it.change_invisible_time(&it.group, &it.topic, receipt, 0, suspend).await.unwrap();
+        broker
+            .change_invisible_time(&broker.group, &broker.topic, receipt, 0, suspend)
+            .await
+            .unwrap();
     }
 }
 
 #[tokio::test]
 async fn an_ordered_queue_is_blocked_but_for_a_repeated_pop() {
-    let it = Fixture::new();
-    it.put("a", &[]);
-    it.put("b", &[]);
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    broker.put("b", &[]);
     let ordered = |id: &str| PopRequest {
         ordered: true,
         max_messages: 1,
         attempt_id: Some(id.into()),
-        ..it.pop_request()
+        ..broker.pop_request()
     };
-    assert_eq!(bodies(&it.pop(ordered("1")).await.unwrap().messages), ["a"]);
-    assert!(it.pop(ordered("2")).await.unwrap().messages.is_empty());
-    let repeated = it.pop(ordered("1")).await.unwrap();
+    assert_eq!(bodies(&broker.pop(ordered("1")).await.unwrap().messages), ["a"]);
+    assert!(broker.pop(ordered("2")).await.unwrap().messages.is_empty());
+    let repeated = broker.pop(ordered("1")).await.unwrap();
     assert_eq!(
         (bodies(&repeated.messages), repeated.messages[0].message.reconsume_times),
         (vec!["a"], 0)
     );
 
-    let next = held(it.pop(PopRequest { wait: FOREVER, ..ordered("3") }), it.ack_one(&repeated, 0));
+    let next = held(
+        broker.pop(PopRequest { wait: FOREVER, ..ordered("3") }),
+        broker.ack_one(&repeated, 0),
+    );
     assert_eq!(bodies(&next.await.unwrap().messages), ["b"]);
 }
 
 #[tokio::test]
 async fn the_highest_priority_comes_first() {
-    let it = Fixture::new();
+    let broker = Fixture::new();
     let attributes = [("message.type".into(), "PRIORITY".into())].into();
-    it.declare(TopicConfig { attributes, ..TopicConfig::new("orders", 4) });
+    broker.declare(TopicConfig { attributes, ..TopicConfig::new("orders", 4) });
     for priority in ["0", "99", "1"] {
-        it.put(priority, &[(key::PRIORITY, priority)]);
+        broker.put(priority, &[(key::PRIORITY, priority)]);
     }
-    assert_eq!(bodies(&it.popped().await.messages), ["99", "1", "0"]);
+    assert_eq!(bodies(&broker.popped().await.messages), ["99", "1", "0"]);
 }
 
 #[tokio::test]
 async fn a_push_consumer_keeps_its_messages_until_it_leaves() {
-    let it = Fixture::new();
-    let consumer = it.join("c", "orders").await;
-    it.put("a", &[]);
+    let broker = Fixture::new();
+    let consumer = broker.join("c", "orders").await;
+    broker.put("a", &[]);
     let invisibility = Invisibility::WhileConnected(consumer.id.clone());
-    it.pop(PopRequest { invisibility, ..it.pop_request() }).await.unwrap();
-    it.advance(HOUR).unwrap();
-    assert!(it.popped().await.messages.is_empty());
+    broker.pop(PopRequest { invisibility, ..broker.pop_request() }).await.unwrap();
+    broker.advance(HOUR).unwrap();
+    assert!(broker.popped().await.messages.is_empty());
 
-    it.disconnect(consumer.peer.id);
-    it.advance(SECOND).unwrap();
-    assert_eq!(bodies(&it.popped().await.messages), ["a"]);
+    broker.disconnect(consumer.peer.id);
+    broker.advance(SECOND).unwrap();
+    assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
 }
 
 #[tokio::test]
 async fn a_commit_leaves_what_was_popped_to_come_back() {
-    let it = Fixture::new();
+    let broker = Fixture::new();
     for body in ["a", "b", "c"] {
-        it.put(body, &[]);
+        broker.put(body, &[]);
     }
-    it.pop(PopRequest { max_messages: 1, ..it.pop_request() }).await.unwrap();
+    broker.pop(PopRequest { max_messages: 1, ..broker.pop_request() }).await.unwrap();
     let source = "audit".into();
-    it.ensure_group(&source).unwrap();
-    it.commit_offset(&source, &it.topic, 0, 2, None).await.unwrap();
-    it.copy_offsets(&source, &it.group, None).unwrap();
-    it.advance(HOUR).unwrap();
-    assert_eq!(bodies(&it.popped().await.messages), ["c", "a"]);
+    broker.ensure_group(&source).unwrap();
+    broker.commit_offset(&source, &broker.topic, 0, 2, None).await.unwrap();
+    broker.copy_offsets(&source, &broker.group, &broker.topic).unwrap();
+    broker.advance(HOUR).unwrap();
+    assert_eq!(bodies(&broker.popped().await.messages), ["c", "a"]);
 }
 
 #[tokio::test]
 async fn the_offset_passes_what_is_popped_and_redeliveries_show_in_a_topic_of_their_own() {
-    let it = Fixture::new();
+    let broker = Fixture::new();
     for body in ["a", "b", "c"] {
-        it.put(body, &[]);
+        broker.put(body, &[]);
     }
-    it.popped().await;
-    assert_eq!(it.shown_offset("billing", "orders", 0), Some(3));
-    assert!(it.shown_topic("%RETRY%billing_orders").is_err());
-    it.advance(HOUR).unwrap();
-    assert_eq!(it.shown_range("%RETRY%billing_orders", 0).max, 3);
+    broker.popped().await;
+    assert_eq!(broker.shown_offset("billing", "orders", 0), Some(3));
+    assert!(broker.shown_topic("%RETRY%billing_orders").is_err());
+    broker.advance(HOUR).unwrap();
+    assert_eq!(broker.shown_range("%RETRY%billing_orders", 0).max, 3);
 }
 
 #[tokio::test]
 async fn what_comes_back_is_filtered_anew() {
-    let it = Fixture::new();
-    it.put("a", &[(key::TAG, "A")]);
-    let tagged = |tag| PopRequest { filter: Filter::tags(tag).unwrap(), ..it.pop_request() };
-    assert_eq!(bodies(&it.pop(tagged("A")).await.unwrap().messages), ["a"]);
-    it.advance(HOUR).unwrap();
-    assert!(it.pop(tagged("B")).await.unwrap().messages.is_empty());
-    assert!(it.pop(tagged("A")).await.unwrap().messages.is_empty());
+    let broker = Fixture::new();
+    broker.put("a", &[(key::TAG, "A")]);
+    let tagged = |tag| PopRequest { filter: Filter::tags(tag).unwrap(), ..broker.pop_request() };
+    assert_eq!(bodies(&broker.pop(tagged("A")).await.unwrap().messages), ["a"]);
+    broker.advance(HOUR).unwrap();
+    assert!(broker.pop(tagged("B")).await.unwrap().messages.is_empty());
+    assert!(broker.pop(tagged("A")).await.unwrap().messages.is_empty());
 }
 
 #[tokio::test]
 async fn an_ordered_batch_comes_again_from_its_first_unacknowledged_message() {
-    let it = Fixture::new();
+    let broker = Fixture::new();
     for body in ["a", "b", "c"] {
-        it.put(body, &[]);
+        broker.put(body, &[]);
     }
-    let ordered = || PopRequest { ordered: true, ..it.pop_request() };
-    let first = it.pop(ordered()).await.unwrap();
-    it.ack_one(&first, 1).await;
-    it.ack_one(&first, 2).await;
-    it.advance(HOUR).unwrap();
-    assert_eq!(bodies(&it.pop(ordered()).await.unwrap().messages), ["a", "b", "c"]);
+    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+    let first = broker.pop(ordered()).await.unwrap();
+    broker.ack_one(&first, 1).await;
+    broker.ack_one(&first, 2).await;
+    broker.advance(HOUR).unwrap();
+    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a", "b", "c"]);
 }
 
 #[tokio::test]
@@ -188,7 +194,7 @@ async fn a_used_receipt_still_makes_a_copy_and_a_dead_letter() {
     let (group, topic, used) = (&broker.group, &broker.topic, popped.receipt(0));
     broker.change_invisible_time(group, topic, used, 0, false).await.unwrap();
     assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
-    broker.give_up(group, topic, used).await.unwrap();
+    broker.give_up(group, topic, used, false).await.unwrap();
     assert_eq!(bodies(&broker.queued("%DLQ%billing")), ["a"]);
 }
 
@@ -294,12 +300,11 @@ async fn on_a_strict_broker_only_the_pop_that_learns_of_a_reset_frees_an_ordered
 }
 
 #[tokio::test]
-async fn an_ordered_ack_does_not_undo_a_reset_even_if_it_comes_in_a_batch() {
+async fn an_ordered_ack_does_not_undo_a_reset() {
     let broker = Fixture::strict();
     let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
     broker.put("a", &[]);
-    // A batch of acks does not say that it is ordered.
-    let receipt = Receipt { is_ordered: false, ..broker.pop(ordered()).await.unwrap().receipt(0) };
+    let receipt = broker.pop(ordered()).await.unwrap().receipt(0);
     broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
     broker.ack(&broker.group, &broker.topic, receipt).await.unwrap();
     assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a"]);
@@ -323,4 +328,41 @@ async fn a_message_cannot_be_acknowledged_in_a_queue_that_its_topic_has_lost() {
     broker.declare(TopicConfig::new("orders", 1));
     let refusal = broker.ack(&broker.group, &broker.topic, receipt).await;
     assert!(matches!(refusal, Err(Error::QueueNotFound { .. })), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn an_ordered_pop_neither_gets_nor_awaits_what_unordered_ones_have_left() {
+    let broker = Fixture::new();
+    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
+    broker.put("a", &[]);
+    broker.popped().await;
+    broker.advance(HOUR).unwrap();
+    assert!(broker.pop(ordered()).await.unwrap().messages.is_empty());
+    assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
+    broker.put("b", &[]);
+    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["b"]);
+}
+
+#[tokio::test]
+async fn a_repeated_ordered_ack_undoes_a_commit() {
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    let popped = broker.pop(PopRequest { ordered: true, ..broker.pop_request() }).await.unwrap();
+    broker.ack_one(&popped, 0).await;
+    broker.commit_offset(&broker.group, &broker.topic, 0, 0, None).await.unwrap();
+    let other = Receipt { issued_at: 1, ..popped.receipt(0) };
+    broker.ack(&broker.group, &broker.topic, other).await.unwrap();
+    assert_eq!(broker.shown_offset("billing", "orders", 0), Some(0));
+    broker.ack_one(&popped, 0).await;
+    assert_eq!(broker.shown_offset("billing", "orders", 0), Some(1));
+}
+
+#[tokio::test]
+async fn cloned_offsets_do_not_create_their_group() {
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    broker.popped().await;
+    broker.copy_offsets(&broker.group, &"audit".into(), &broker.topic).unwrap();
+    assert_eq!(broker.shown_offset("audit", "orders", 0), Some(1));
+    assert!(broker.find_group("audit").is_none());
 }

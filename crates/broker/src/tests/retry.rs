@@ -80,7 +80,7 @@ async fn a_revived_dead_letter_starts_over_where_its_group_reads() {
     let it = Fixture::new();
     it.put("poison", &[]);
     let popped = it.popped().await;
-    it.give_up(&it.group, &it.topic, popped.receipt(0)).await.unwrap();
+    it.give_up(&it.group, &it.topic, popped.receipt(0), false).await.unwrap();
     let mut dead = it.queued("%DLQ%billing").remove(0);
 
     it.revive(&it.group, &dead).unwrap();

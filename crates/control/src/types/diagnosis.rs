@@ -130,7 +130,8 @@ pub enum Reason {
     /// An injected fault strikes the group's reads.
     Fault,
     QueueLocked,
-    /// An earlier message of its ordered queue is not finished.
+    /// An earlier message of its ordered queue is not finished, or it was out when its group became
+    /// ordered.
     Blocked,
     /// Its turn has not come, or nobody reads its queue.
     Waiting,

@@ -106,9 +106,8 @@ impl Story<'_> {
                 }
                 verdict
             }
-            Fate::Given { obstacle: Some(it), .. } | Fate::Popped { obstacle: Some(it), .. } => {
-                self.obstacle(it)
-            }
+            Fate::Given { obstacle: Some(obstacle), .. }
+            | Fate::Popped { obstacle: Some(obstacle), .. } => self.obstacle(obstacle),
             Fate::Given { client: id, broadcast: true, .. } => pending(
                 Reason::InFlight,
                 text!(
@@ -268,7 +267,7 @@ impl Story<'_> {
             ),
             Custody::HandedBack => {
                 let mut verdict = retry_due(&text!("{attempts} of {limit}"), left);
-                if self.message().properties.parsed::<u32>(key::DELAY_LEVEL) > Some(0) {
+                if self.message().delay_level().is_some() {
                     verdict.text += text!(
                         " As on RocketMQ, it waits out its delay level again before each retry."
                     );

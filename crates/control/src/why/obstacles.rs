@@ -59,6 +59,16 @@ impl Story<'_> {
                 pending(Reason::Fault, text!("Injected fault {id} strikes the group's reads."))
                     .with_fix(text!("Run `minimq fault clear {id}`."))
             }
+            Obstacle::LeftUnordered => stuck(
+                Reason::Blocked,
+                text!(
+                    "It was unacknowledged when the group became ordered. As on RocketMQ, an \
+                     ordered group does not get such a message again."
+                ),
+                text!(
+                    "Make the group unordered until it has read the message, or reset its offsets."
+                ),
+            ),
             Obstacle::Locked { holder, is_member } => {
                 let text = text!(
                     "It is in {}, which is locked by {}. That client {}.",

@@ -272,6 +272,22 @@ async fn it_waits_behind_an_ordered_message_that_keeps_failing() {
 }
 
 #[tokio::test]
+async fn it_was_out_when_its_group_became_ordered() {
+    let shop = Shop::new();
+    let consumer = shop.popper("c").await;
+    shop.order("42");
+    consumer.pop(false).await;
+    let ordered = minimq_model::GroupConfig {
+        consume_message_orderly: true,
+        ..minimq_model::GroupConfig::new(GROUP)
+    };
+    consumer.broker.edit(|_, edit| Ok(edit.update_group(ordered)?)).unwrap();
+    shop.advance(HOUR).unwrap();
+    assert!(consumer.pop(true).await.messages.is_empty());
+    shop.expect_verdict(Reason::Blocked, &["when the group became ordered"]);
+}
+
+#[tokio::test]
 async fn a_pulled_message_is_followed_through_its_retries_to_a_dead_letter_and_back() {
     let shop = Shop::new();
     let (id, consumer) = (shop.order("42"), shop.puller("c", "*").await);

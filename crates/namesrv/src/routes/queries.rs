@@ -20,6 +20,18 @@ impl RouteInfoManager {
         self.route_to(self.topic_queues.get(topic)?.values().cloned())
     }
 
+    pub fn as_routed(&self, broker_name: &str, topic: TopicConfig) -> Option<TopicConfig> {
+        let by_broker = self.topic_queues.get(&topic.topic_name);
+        if let Some(queues) = by_broker.and_then(|by_broker| by_broker.get(broker_name)) {
+            return Some(TopicConfig { perm: queues.perm, ..topic });
+        }
+        // Unless its route was deleted, its registration is on the way.
+        let is_deleted = self.returning.iter().any(|(_, name, queues)| {
+            *name == topic.topic_name && *queues.broker_name == *broker_name
+        });
+        (!is_deleted).then_some(topic)
+    }
+
     /// The route that a new topic would have with these numbers of queues on these brokers.
     pub fn provisional_route(&self, queue_counts: BTreeMap<Name, u32>) -> Option<Route> {
         let queues = |(broker, count)| QueueData::new(&broker, &TopicConfig::new("", count));

@@ -55,12 +55,16 @@ pub fn subscription(cx: &Context, request: &Command) -> Result {
     Ok(Reply::ok().json(&bodies::without_nulls(body)))
 }
 
-/// A producer has no id to show until its first heartbeat.
+/// A producer has no id to show until its client's first heartbeat.
+fn producer_id<'a>(session: &'a minimq_broker::Session, group: &str) -> Option<&'a Name> {
+    session.producer_groups.get(group)?.as_ref().or(session.client_id.as_ref())
+}
+
 pub fn producers(cx: &Context, request: &Command) -> Result {
     let group = request.fields.text("producerGroup")?;
     let sessions = cx.broker.producers(group).into_iter();
     let producers: Vec<_> = sessions
-        .filter_map(|session| Some(connection(session.client_id.as_ref()?, &session.peer)))
+        .filter_map(|session| Some(connection(producer_id(&session, group)?, &session.peer)))
         .collect();
     if producers.is_empty() {
         let remark =
@@ -73,9 +77,9 @@ pub fn producers(cx: &Context, request: &Command) -> Result {
 pub fn all_producers(cx: &Context, _: &Command) -> Result {
     let mut groups = BTreeMap::<Name, Vec<Value>>::new();
     for session in cx.broker.sessions().iter().filter(|session| session.client_id.is_some()) {
-        for group in &session.producer_groups {
+        for group in session.producer_groups.keys() {
             groups.entry(group.clone()).or_default().push(json!({
-                "clientId": session.client_id,
+                "clientId": producer_id(session, group),
                 "remoteIP": format!("/{}", session.peer.address),
                 "language": session.peer.language,
                 "version": session.peer.version,

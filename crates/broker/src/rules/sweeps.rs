@@ -1,0 +1,58 @@
+//! What RocketMQ drops in the background, once it finds that a queue or a group is gone.
+
+use minimq_broker_meta::{DeliveryId, Progress};
+use minimq_model::Millis;
+
+use super::filter::Reading;
+use crate::State;
+use crate::account::ledger::QueueKey;
+
+/// How often it looks for ordered batches to forget.
+const ORDER_SWEEP: Millis = 10_000;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Sweep {
+    OrderedBatch,
+    /// A popped message does not come back to a group that is missing when its time is over.
+    Delivery(DeliveryId),
+}
+
+impl State {
+    /// For what is left in these queues, when they or their group go.
+    pub(super) fn schedule_sweeps(&mut self, left: &[(QueueKey, Progress)], now: Millis) {
+        for (queue, progress) in left {
+            let due = self.clock.after(now, ORDER_SWEEP);
+            self.chores.sweeps.insert((due, queue.clone(), Sweep::OrderedBatch));
+            for (offset, entry) in progress.in_flight.iter() {
+                if !entry.is_ordered() && !entry.is_revived && !self.has_returned(entry, now) {
+                    let sweep = Sweep::Delivery(entry.id(offset));
+                    self.chores.sweeps.insert((entry.visible_at, queue.clone(), sweep));
+                }
+            }
+        }
+    }
+
+    /// Does those that are due. It must be called before a topic or group is created.
+    pub(super) fn sweep(&mut self, now: Millis) {
+        while self.chores.sweeps.first().is_some_and(|(due, ..)| *due <= self.clock.read(now))
+            && let Some((_, (group, topic, queue_id), sweep)) = self.chores.sweeps.pop_first()
+        {
+            let queue = Reading { group: &group, topic: &topic, queue_id, client: None };
+            let lacks_group = self.group(&group).is_err();
+            let count = self.topic_or_light(&topic).map_or(0, |config| config.read_queue_nums);
+            match sweep {
+                Sweep::OrderedBatch if lacks_group || queue_id >= count => {
+                    self.forget_order(queue);
+                }
+                Sweep::Delivery(id)
+                    if lacks_group
+                        && !self.settings.auto_create_groups
+                        && self.in_flight(queue).is_some() =>
+                {
+                    self.stored.meta.offsets.entry(&group, &topic, queue_id).in_flight.take(id);
+                }
+                _ => {}
+            }
+        }
+    }
+}
