@@ -39,6 +39,8 @@ class Cast(random.Random):
         """Whether it deletes, and uses stale handles. The servers often part ways over those."""
         self.tags = TAGS if self.chance(15) else TAGS[:-1]
         """The servers part ways over two tags with one hash code, too."""
+        self.renewing_clients = {client for client in (0, 1) if self.chance(15)}
+        """The push consumers among the gRPC clients."""
         self._sent = 0
 
     def one(self, *options: T) -> T:

@@ -127,6 +127,7 @@ _ALONE: list[Maker] = [
     remoting.pop,
     remoting.heartbeat,
     remoting.assign,
+    *[_from_catalog("WIPE_WRITE_PERM_OF_BROKER", "ADD_WRITE_PERM_OF_BROKER"), grpc.route] * 2,
     lambda _: Operation("GET_ROUTEINFO_BY_TOPIC", {"topic": "TBW102"}),
 ]
 
@@ -155,7 +156,7 @@ def _spoil(cast: Cast, operation: Operation) -> Operation:
     # A half message without its properties is a state that no client can bring about.
     key = cast.choice(sorted(values.keys() - {"i", "properties"}))
     value = values.pop(key)
-    if isinstance(value, str) and value.startswith(named("")):
+    if isinstance(value, str) and named("") in value:
         values |= cast.one({}, {key: ""}, {key: value + " !"}, {key: value + "x" * 250})
     else:
         values |= cast.one({}, {key: ""}, {key: "x"}, {key: "1.5"})

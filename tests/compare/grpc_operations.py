@@ -43,6 +43,14 @@ def start_consumer(cast: Cast, client: int) -> Operation:
     return Operation("Telemetry", {"settings": settings}, client=client)
 
 
+def _route(topic: Json) -> Operation:
+    return Operation("QueryRoute", {"topic": topic, "endpoints": _ENDPOINTS})
+
+
+def route(cast: Cast) -> Operation:
+    return _route({"name": cast.topic()})
+
+
 def session(cast: Cast) -> Operation:
     client = cast.randrange(2)
     group, topic = {"name": named(cast.groups[client])}, {"name": cast.topic()}
@@ -50,7 +58,7 @@ def session(cast: Cast) -> Operation:
     return cast.one(
         start_consumer(cast, client),
         Operation("Heartbeat", {"group": group, "client_type": "SIMPLE_CONSUMER"}, client=client),
-        Operation("QueryRoute", {"topic": topic, "endpoints": _ENDPOINTS}),
+        _route(topic),
         Operation("QueryAssignment", {"topic": topic, "group": group, "endpoints": _ENDPOINTS}),
         Operation("SyncLiteSubscription", {"topic": topic, "group": group}),
         Operation("NotifyClientTermination", client=_PRODUCER),
@@ -131,9 +139,9 @@ def receive(cast: Cast) -> Operation:
             {"invisible_duration": cast.one("4s", "50000s")},
             {"attempt_id": "first"},
             {"batch_size": 0},
-            {"auto_renew": True},
-            {"auto_renew": True},
         )
+    if client in cast.renewing_clients:
+        fields["auto_renew"] = True
     return Operation("ReceiveMessage", fields, client=client)
 
 

@@ -232,6 +232,10 @@ def _subscription(cast: Cast, topic: str) -> Json:
     return subscription | sets | {"subVersion": cast.randint(1, 9), "classFilterMode": False}
 
 
+def _producers(cast: Cast) -> str:
+    return cast.one(_PRODUCERS, _PRODUCERS, named("neighbours"))
+
+
 def heartbeat(cast: Cast) -> Operation:
     client = cast.randrange(2)
     consumer = {
@@ -245,14 +249,14 @@ def heartbeat(cast: Cast) -> Operation:
     body = {
         "clientID": named(f"client{client}"),
         "consumerDataSet": cast.usually([consumer], []),
-        "producerDataSet": cast.one([], [{"groupName": _PRODUCERS}]),
+        "producerDataSet": cast.one([], [{"groupName": _producers(cast)}]),
     }
     return Operation("HEART_BEAT", {}, body, client)
 
 
 def unregister(cast: Cast) -> Operation:
     client = cast.randrange(2)
-    role = cast.one({"consumerGroup": cast.group()}, {"producerGroup": _PRODUCERS})
+    role = cast.one({"consumerGroup": cast.group()}, {"producerGroup": _producers(cast)})
     return Operation(
         "UNREGISTER_CLIENT", {"clientID": named(f"client{client}")} | role, None, client
     )
