@@ -20,6 +20,7 @@ from shapes import Shaper, canonical
 _READS = re.compile(r"GET_|QUERY_|SEARCH_|VIEW_|Query")
 # RocketMQ rounds a timer down to its second.
 _PHASE_SECONDS = SHORT_MS / 1000 - 1.5
+_SETTLES_FOR_DEAD_LETTERS = 5
 _STARTS_ANYWHERE = re.compile(r'wide|ranked.*"order": "true"|(ordered|sdkfifo).*ranked')
 _IS_HELD = re.compile(r"TRAN_MSG|DELAY|TIMER_|TRANSACTION|delivery_timestamp")
 _NUMBER = re.compile(r"#\$\w+")
@@ -90,6 +91,10 @@ class Session:
             answer = self._call(operation, fields, body)
         if not _READS.match(operation.name):
             self._target.settle()
+        # The proxy makes these dead letters, and their topics, after it has answered.
+        if "no match message" in answer.get("status", {}).get("message", ""):
+            for _ in range(_SETTLES_FOR_DEAD_LETTERS):
+                self._target.settle()
         request = canonical(fields)
         if _STARTS_ANYWHERE.search(request):
             _order_by_queue(answer)

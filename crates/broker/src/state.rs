@@ -66,6 +66,8 @@ pub(crate) struct Live {
     pub sessions: BTreeMap<PeerId, Session>,
     pub has_had_clients: bool,
     pub groups: BTreeMap<Name, ConsumerGroup>,
+    /// Topic and group. As in RocketMQ, one that a group gives up while it is online stays listed.
+    pub listed_subscriptions: BTreeSet<(Name, Name)>,
     pub sightings: Vec<crate::Sighting>,
     /// By group.
     pub locks: BTreeMap<Name, BTreeMap<TopicQueue, Lock>>,

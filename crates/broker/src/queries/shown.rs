@@ -86,7 +86,7 @@ impl Broker {
         topics
     }
 
-    /// The groups that have a [`Broker::shown_offset`] in a topic, or subscribe to it.
+    /// The groups that have a [`Broker::shown_offset`] in a topic, or are listed as its subscribers.
     pub fn shown_groups(&self, topic: &str) -> BTreeSet<Name> {
         let state = self.state();
         let stored = state.metadata().offsets.groups_of_topic(topic).filter(|group| {
@@ -94,7 +94,9 @@ impl Broker {
         });
         let subscribed =
             state.consumer_groups().filter(|online| online.1.subscriptions.contains_key(topic));
-        let groups = stored.chain(subscribed.map(|(name, _)| name)).cloned();
+        let listed = state.live.listed_subscriptions.range((Name::from(topic), Name::from(""))..);
+        let listed = listed.take_while(|(of, _)| **of == *topic).map(|(_, group)| group);
+        let groups = stored.chain(subscribed.map(|(name, _)| name)).chain(listed).cloned();
         groups.chain(state.pop_retries(topic).map(|retries| retries.group.into())).collect()
     }
 
@@ -104,7 +106,7 @@ impl Broker {
         let subscriptions = state.consumer_group(group).map(|group| &group.subscriptions);
         subscriptions.is_none_or(|all| all.is_empty() || all.contains_key(topic))
             || state.readers(group, topic).next().is_some()
-            || state.pop_retries(topic).is_some()
+            || state.pop_retries(topic).is_some_and(|retries| retries.group == group)
     }
 
     /// The queue and offset of the message of `topic` whose redelivery clients know by `offset`,

@@ -13,6 +13,7 @@ use crate::{Error, Invisibility, Leniency, Notice, Peer, PeerId, PopRequest, Sta
 
 /// A Java consumer without a route fetches it during one rebalance and uses it in the next.
 const REBALANCES_FOR_NEW_TOPIC: [Millis; 3] = [10, 150, 1_200];
+const MAX_LISTED_SUBSCRIPTIONS: usize = 100_000;
 
 pub struct Heartbeat {
     pub peer: Arc<Peer>,
@@ -255,6 +256,12 @@ impl State {
             self.effects.novelty |= member.subscriptions != *subscriptions;
             member.subscriptions.clone_from(subscriptions);
             changed |= group.subscribe(subscriptions, &mut self.effects.wakes);
+            let room =
+                MAX_LISTED_SUBSCRIPTIONS.saturating_sub(self.live.listed_subscriptions.len());
+            let topics = subscriptions.iter().map(|subscription| subscription.topic.clone());
+            self.live
+                .listed_subscriptions
+                .extend(topics.take(room).map(|topic| (topic, name.clone())));
         }
         if changed {
             group.is_shrinking = false;
@@ -337,7 +344,9 @@ impl State {
         let Entry::Occupied(mut group) = self.live.groups.entry(name.clone()) else { return };
         let Some(member) = group.get_mut().members.remove(&peer) else { return };
         if group.get().members.is_empty() {
-            group.remove();
+            for topic in group.remove().subscriptions.into_keys() {
+                self.live.listed_subscriptions.remove(&(topic, name.clone()));
+            }
         }
         for book in self.ledger.of_group_mut(name) {
             book.owed.retain(|(_, to)| *to != Some(peer));

@@ -67,7 +67,7 @@ pub(crate) struct Harvest<'a> {
     /// Later than every earlier receipt for these messages.
     pub receipt: Millis,
     /// What is left in the queues that it could read.
-    pub remaining: u64,
+    pub remaining: i64,
 }
 
 impl<'a> Harvest<'a> {
@@ -120,7 +120,9 @@ impl State {
         let (request, end) = (harvest.request, self.log().range(topic, queue_id).max);
         let progress = self.stored.meta.offsets.get(group, topic, queue_id);
         if harvest.is_full() {
-            harvest.remaining += end.saturating_sub(progress.map_or(0, Progress::resume_offset));
+            // A client can commit any offset.
+            let next = progress.map_or(0, Progress::resume_offset).min(end + u64::from(u32::MAX));
+            harvest.remaining += end.cast_signed() - next.cast_signed();
             return Ok(());
         }
         let resume_offset = progress.map_or(0, Progress::resume_offset);
@@ -144,7 +146,7 @@ impl State {
         // A read that failed halfway has left records behind.
         let scan =
             scan.inspect_err(|_| harvest.selection.records.truncate(harvest.deliveries.len()))?;
-        harvest.remaining += end.saturating_sub(scan.next);
+        harvest.remaining += end.saturating_sub(scan.next).cast_signed();
         harvest.deliveries.extend(scan.chosen.iter().map(|&offset| Delivery {
             topic: topic.clone(),
             queue_id,
@@ -206,7 +208,7 @@ impl State {
         let read_from =
             self.progress_by_queue(group, topic).map(|(_, progress)| progress.retries_taken).sum();
         let most = harvest.deliveries.len() + self.max_read_messages();
-        harvest.remaining += returned.len() as u64;
+        harvest.remaining += returned.len() as i64;
         let mut next_retry_offset = read_from;
         for (_, offset, queue_id, entry) in returned {
             let queue = Reading { queue_id, ..whole };

@@ -56,8 +56,9 @@ pub struct Popped<M = StoredMessage> {
     pub deliveries: Vec<Delivery>,
     /// The wall time in the receipts of all these messages.
     pub popped_at: Millis,
-    /// How many messages the queues that were read still hold for the group.
-    pub remaining: u64,
+    /// How many messages the queues that were read still hold for the group. As in RocketMQ,
+    /// an offset beyond a queue's end takes away from that.
+    pub remaining: i64,
     /// How many more were popped, and became dead letters at once.
     pub withheld: usize,
 }

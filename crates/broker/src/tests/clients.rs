@@ -52,3 +52,13 @@ fn a_change_of_settings_registers_no_topic_again_unless_it_is_of_the_permission(
     broker.set("brokerPermission", "6");
     assert_eq!(Vec::from_iter(heard.try_iter()), [0, all]);
 }
+
+#[tokio::test]
+async fn a_subscription_that_is_given_up_stays_listed_until_a_reset() {
+    let broker = Fixture::new();
+    broker.join("first", "orders").await;
+    broker.join("second", "payments").await;
+    assert!(broker.shown_groups("orders").contains("billing"));
+    broker.reset(&[], &[]).unwrap();
+    assert!(broker.shown_groups("orders").is_empty());
+}
