@@ -42,8 +42,8 @@ minimq() {
     esac
 }
 
-# For `cargo run --release -- ARGUMENT...`.
-cargo() { minimq "${@:4}"; }
+# For `cargo run -- ARGUMENT...`.
+cargo() { minimq "${@:3}"; }
 
 curl() { command curl --silent --noproxy '*' --fail-with-body "$@"; }
 

@@ -16,7 +16,7 @@ from pages import Block, Page
 
 NOT_RUN = {
     r"docker ": "needs a Docker engine; tests/containers runs the image's files without one",
-    r"cargo (?!run --release -- )": "compiles for minutes; scripts/try-install installs",
+    r"cargo (?!run -- )": "compiles for minutes; scripts/try-install installs",
     r"scripts/": "would run suites or long measurements inside a suite",
 }
 _PATIENCE_SECONDS = 180
