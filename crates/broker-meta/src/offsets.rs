@@ -107,7 +107,7 @@ impl Progress {
 
     /// What was open of the batch is read again, as if for the first time.
     pub fn forget_order(&mut self) {
-        self.offset = self.resume_offset();
+        self.offset = self.ordered.as_ref().map_or(self.offset, |batch| batch.from);
         self.in_flight.retain(|_, entry| !entry.is_ordered());
         (self.ordered, self.last_batch) = (None, Vec::new());
     }

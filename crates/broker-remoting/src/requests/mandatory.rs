@@ -21,6 +21,7 @@ pub fn check(cx: &Context, request: &Command) -> Result<()> {
         PULL_MESSAGE | LITE_PULL_MESSAGE => {
             (&[], &["commitOffset", "suspendTimeoutMillis", "subVersion"])
         }
+        POP_MESSAGE => (&[], &["queueId"]),
         QUERY_MESSAGE => (&[], &["beginTimestamp", "endTimestamp"]),
         CONSUMER_SEND_MSG_BACK => (&[], &["delayLevel"]),
         UNREGISTER_CLIENT => (&["clientID"], &[]),

@@ -90,6 +90,10 @@ pub fn reset(cx: &Context, request: &Command) -> Result {
             other => other.into(),
         })?
     };
+    if offsets.is_empty() && cx.broker.settings().server_side_reset {
+        let remark = format!("No queues to reset: topic {topic} has no read queue");
+        return Err(Failure::new(reply::SYSTEM_ERROR, remark));
+    }
     Ok(Reply::ok().json(&OffsetTable::new(cx.broker.name(), &topic, &offsets)))
 }
 

@@ -152,8 +152,11 @@ impl State {
         let Receipt { queue_id, offset, .. } = receipt;
         let queue = Reading { group, topic, queue_id, client: None };
         if offset == self.log().range(topic, queue_id).max && !names::is_light(topic) {
-            self.topic(topic)?;
-            return Err(Error::OffsetOutOfRange { topic: topic.clone(), queue_id, offset });
+            let (count, topic) = (self.topic(topic)?.queue_count(), topic.clone());
+            return Err(match queue_id < count {
+                true => Error::OffsetOutOfRange { topic, queue_id, offset },
+                false => Error::QueueNotFound { topic, queue_id, count },
+            });
         }
         let (status, is_stale) = self.take_receipt(queue, receipt, now)?;
         if is_stale && !receipt.is_ordered {
@@ -286,7 +289,7 @@ impl State {
             return Ok(status);
         }
         let slot = self.log().slot_at(topic, receipt.queue_id, receipt.offset);
-        if let Some(later) = slot.filter(|slot| slot.stored_at > issued_at)
+        if let Some(later) = slot.filter(|slot| is_stale && slot.stored_at > issued_at)
             && self.live.deleted_topics.contains(topic)
         {
             // Its message went with the topic, and this is the one that has its offset now.
