@@ -57,10 +57,8 @@ class Transactions extends Scenario {
         SendResult sent = producer.send(elaborateMessage(), LocalTransactionState.UNKNOW);
         MessageExt got = stored(1).get(0);
         MessageExt asked = producer.awaitCheck(1);
-        for (MessageExt message : List.of(got, asked)) {
-            assertEquals(0, message.getFlag(), "a check loses the flag");
-            message.setFlag(elaborateMessage().getFlag());
-        }
+        assertEquals(0, got.getFlag(), "a commit after a check loses the flag");
+        got.setFlag(elaborateMessage().getFlag());
         assertIntact(sent, got);
         assertIntact(sent, asked);
         assertEquals(topic, asked.getTopic());

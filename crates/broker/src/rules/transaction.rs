@@ -298,7 +298,10 @@ impl State {
         let group = half.message.properties.get(key::PRODUCER_GROUP).unwrap_or_default();
         let (client, peer) = self.producer_to_ask(group, sender, check)?;
         half.message.properties.set(key::CHECK_TIMES, check);
-        half.message.flag = FLAG_AFTER_CHECK;
+        // The first check is of the original, unless RocketMQ has stored that anew to let it wait.
+        if check > 1 || half.message.properties.contains(key::CHECK_IMMUNITY_SECONDS) {
+            half.message.flag = FLAG_AFTER_CHECK;
+        }
         self.history.record(now, Subject::Held(half.position), Happening::Checked, client);
         self.effects.notices.push((peer.clone(), Notice::CheckTransaction(half)));
         Some(peer)
