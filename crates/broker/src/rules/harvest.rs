@@ -8,7 +8,7 @@ use minimq_store::{Record, Slot};
 
 use super::filter::{MAX_REPLY_BYTES, Reading, Selection};
 use super::receipt::mark_as_retry;
-use super::revival::{STEP_RETURNS, awaits_revival, is_taken_by};
+use super::revival::awaits_revival;
 use crate::account::ledger::Redelivery;
 use crate::{Error, Happening, PopRequest, Receipt, Result, State};
 
@@ -194,8 +194,7 @@ impl State {
         self.revive(whole, request, now)?;
         let mut returned = Vec::new();
         for (queue_id, progress) in self.progress_by_queue(group, topic) {
-            let all = self.returned(progress, now);
-            let loose = all.filter(|(_, entry)| is_taken_by(request, entry)).take(STEP_RETURNS);
+            let loose = self.returned_for(request, progress, now);
             returned.extend(
                 loose.map(|(offset, entry)| (entry.visible_at, offset, queue_id, entry.clone())),
             );

@@ -1,19 +1,14 @@
 //! A popped message that was sent with a delay level waits that long again before each redelivery.
 //! RocketMQ stores a copy of what comes back, and the copy still asks for its delay.
 
-use minimq_broker_meta::InFlight;
+use minimq_broker_meta::{InFlight, Progress};
 use minimq_model::Millis;
 
 use super::filter::Reading;
 use crate::{PopRequest, Result, State};
 
 /// One try looks at no more of the messages that have come back to a queue.
-pub(super) const STEP_RETURNS: usize = 256;
-
-/// Whether this pop gets the message when it has come back. An ordered batch is read anew instead.
-pub(super) fn is_taken_by(request: &PopRequest, entry: &InFlight) -> bool {
-    if request.ordered { entry.joins_ordered_pops() } else { !entry.is_ordered() }
-}
+const STEP_RETURNS: usize = 256;
 
 /// What is ordered, or was put back by a control or a fault, makes no copy.
 pub(super) fn awaits_revival(entry: &InFlight) -> bool {
@@ -21,6 +16,20 @@ pub(super) fn awaits_revival(entry: &InFlight) -> bool {
 }
 
 impl State {
+    /// What has come back for this pop to take in one try. An ordered batch is read anew instead.
+    pub(super) fn returned_for<'a>(
+        &self,
+        request: &PopRequest,
+        progress: &'a Progress,
+        now: Millis,
+    ) -> impl Iterator<Item = (u64, &'a InFlight)> + use<'a> {
+        let ordered = request.ordered;
+        let is_taken = move |entry: &InFlight| {
+            if ordered { entry.joins_ordered_pops() } else { !entry.is_ordered() }
+        };
+        self.returned(progress, now).filter(move |(_, entry)| is_taken(entry)).take(STEP_RETURNS)
+    }
+
     /// Reads each message once its invisible time is over, so that a first pop need not.
     pub(super) fn revive(
         &mut self,
@@ -31,9 +40,7 @@ impl State {
         let Reading { group, topic, .. } = whole;
         let mut expired = Vec::new();
         for (queue_id, progress) in self.progress_by_queue(group, topic) {
-            let returned = self.returned(progress, now);
-            let returned =
-                returned.filter(|(_, entry)| is_taken_by(request, entry)).take(STEP_RETURNS);
+            let returned = self.returned_for(request, progress, now);
             let fresh = returned.filter(|(_, entry)| awaits_revival(entry));
             expired.extend(fresh.map(|(offset, entry)| (queue_id, offset, entry.clone())));
         }

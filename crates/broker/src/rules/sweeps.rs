@@ -20,8 +20,8 @@ pub(crate) enum Sweep {
 impl State {
     /// For what is left in these queues, when they or their group go.
     pub(super) fn schedule_sweeps(&mut self, left: &[(QueueKey, Progress)], now: Millis) {
+        let due = self.clock.after(now, ORDER_SWEEP);
         for (queue, progress) in left {
-            let due = self.clock.after(now, ORDER_SWEEP);
             self.chores.sweeps.insert((due, queue.clone(), Sweep::OrderedBatch));
             for (offset, entry) in progress.in_flight.iter() {
                 if !entry.is_ordered() && !entry.is_revived && !self.has_returned(entry, now) {

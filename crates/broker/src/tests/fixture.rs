@@ -70,6 +70,18 @@ impl Fixture {
         self.edit(|_, edit| Ok(edit.declare_topic(topic)?)).unwrap();
     }
 
+    pub fn delete_topic(&self) {
+        self.edit(|_, edit| Ok(edit.delete_topic(&self.topic)?)).unwrap();
+    }
+
+    pub fn delete_group(&self, with_offsets: bool) {
+        self.edit(|_, edit| {
+            edit.delete_group(&self.group, with_offsets);
+            Ok(())
+        })
+        .unwrap();
+    }
+
     pub fn set(&self, key: &str, value: &str) {
         assert!(self.update_settings(&[(key.into(), value.into())]).unwrap().is_empty());
     }
@@ -115,6 +127,10 @@ impl Fixture {
 
     pub async fn popped(&self) -> Popped {
         self.pop(self.pop_request()).await.unwrap()
+    }
+
+    pub async fn popped_in_order(&self) -> Popped {
+        self.pop(PopRequest { ordered: true, ..self.pop_request() }).await.unwrap()
     }
 
     pub async fn ack_one(&self, popped: &Popped, index: usize) -> ReceiptStatus {

@@ -1,7 +1,7 @@
 use super::fixture::*;
 
 fn make_topic_again(broker: &Fixture) {
-    broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    broker.delete_topic();
     broker.declare(TopicConfig::new("orders", 1));
 }
 
@@ -45,14 +45,13 @@ async fn an_old_deadline_brings_back_what_has_its_offset_by_then() {
 #[tokio::test]
 async fn an_ordered_queue_stays_blocked_when_its_topic_is_made_again() {
     let broker = Fixture::strict();
-    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
     broker.put("old", &[]);
-    broker.pop(ordered()).await.unwrap();
+    broker.popped_in_order().await;
     make_topic_again(&broker);
     broker.put("new", &[]);
-    assert!(broker.pop(ordered()).await.unwrap().messages.is_empty());
+    assert!(broker.popped_in_order().await.messages.is_empty());
     broker.advance(HOUR).unwrap();
-    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["new"]);
+    assert_eq!(bodies(&broker.popped_in_order().await.messages), ["new"]);
 }
 
 #[tokio::test]
@@ -62,12 +61,7 @@ async fn a_group_that_loses_its_offsets_gets_its_redeliveries_again_if_the_broke
         broker.popped().await;
         broker.advance(HOUR).unwrap();
         broker.ack_one(&broker.popped().await, 0).await;
-        broker
-            .edit(|_, edit| {
-                edit.delete_group("billing", true);
-                Ok(())
-            })
-            .unwrap();
+        broker.delete_group(true);
         assert_eq!(broker.popped().await.messages.len(), count);
     }
 }
@@ -76,14 +70,13 @@ async fn a_group_that_loses_its_offsets_gets_its_redeliveries_again_if_the_broke
 async fn an_ordered_batch_outlasts_its_topic_for_ten_seconds_on_a_strict_broker() {
     for (absence, expected) in [(0, &[][..]), (10 * SECOND, &["new"])] {
         let broker = Fixture::strict();
-        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
         broker.put("old", &[]);
-        broker.pop(ordered()).await.unwrap();
-        broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+        broker.popped_in_order().await;
+        broker.delete_topic();
         broker.advance(absence).unwrap();
         broker.declare(TopicConfig::new("orders", 1));
         broker.put("new", &[]);
-        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+        assert_eq!(bodies(&broker.popped_in_order().await.messages), expected);
     }
 }
 
@@ -91,32 +84,25 @@ async fn an_ordered_batch_outlasts_its_topic_for_ten_seconds_on_a_strict_broker(
 async fn an_ordered_batch_outlasts_its_group_for_ten_seconds() {
     for (absence, expected) in [(0, &[][..]), (10 * SECOND, &["a"])] {
         let broker = Fixture::strict();
-        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
         broker.put("a", &[]);
-        broker.pop(ordered()).await.unwrap();
-        broker
-            .edit(|_, edit| {
-                edit.delete_group("billing", false);
-                Ok(())
-            })
-            .unwrap();
+        broker.popped_in_order().await;
+        broker.delete_group(false);
         broker.advance(absence).unwrap();
-        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+        assert_eq!(bodies(&broker.popped_in_order().await.messages), expected);
     }
 }
 
 #[tokio::test]
 async fn the_ack_of_a_forgotten_batch_skips_a_message_if_the_broker_is_strict() {
     for (broker, expected) in [(Fixture::new(), &["new"][..]), (Fixture::strict(), &[])] {
-        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
         broker.put("old", &[]);
-        let old = broker.pop(ordered()).await.unwrap();
-        broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+        let old = broker.popped_in_order().await;
+        broker.delete_topic();
         broker.advance(10 * SECOND).unwrap();
         broker.declare(TopicConfig::new("orders", 1));
         broker.put("new", &[]);
         broker.ack_one(&old, 0).await;
-        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+        assert_eq!(bodies(&broker.popped_in_order().await.messages), expected);
     }
 }
 
@@ -127,12 +113,7 @@ async fn a_popped_message_is_lost_if_its_group_is_missing_when_its_time_is_over(
         broker.put("a", &[]);
         broker.popped().await;
         broker.set("autoCreateSubscriptionGroup", "false");
-        broker
-            .edit(|_, edit| {
-                edit.delete_group("billing", false);
-                Ok(())
-            })
-            .unwrap();
+        broker.delete_group(false);
         broker.advance(absence).unwrap();
         broker.edit(|_, edit| Ok(edit.update_group(GroupConfig::new("billing"))?)).unwrap();
         broker.advance(HOUR).unwrap();
@@ -155,15 +136,14 @@ async fn the_receipt_of_a_deleted_message_makes_no_dead_letter_of_another() {
 #[tokio::test]
 async fn an_ordered_batch_is_forgotten_ten_seconds_after_its_queue_has_gone() {
     let broker = Fixture::new();
-    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
     broker.declare(TopicConfig::new("orders", 2));
     let request = SendRequest { queue_id: Some(1), ..single(message("orders", "a", &[])) };
     broker.send_directly(request).unwrap();
-    broker.pop(ordered()).await.unwrap();
+    broker.popped_in_order().await;
     broker.declare(TopicConfig::new("orders", 1));
     broker.advance(10 * SECOND).unwrap();
     broker.declare(TopicConfig::new("orders", 2));
-    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a"]);
+    assert_eq!(bodies(&broker.popped_in_order().await.messages), ["a"]);
 }
 
 #[test]
@@ -171,7 +151,7 @@ fn a_second_deletion_takes_the_timers_that_have_fired_since_the_first() {
     let broker = Fixture::strict();
     broker.put("fired", &[(key::DELAY_LEVEL, "1")]);
     broker.put("pending", &[(key::DELAY_LEVEL, "17")]);
-    broker.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    broker.delete_topic();
     broker.advance(SECOND).unwrap();
     make_topic_again(&broker);
     broker.advance(HOUR).unwrap();

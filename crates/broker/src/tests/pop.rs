@@ -147,12 +147,11 @@ async fn an_ordered_batch_comes_again_from_its_first_unacknowledged_message() {
     for body in ["a", "b", "c"] {
         broker.put(body, &[]);
     }
-    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
-    let first = broker.pop(ordered()).await.unwrap();
+    let first = broker.popped_in_order().await;
     broker.ack_one(&first, 1).await;
     broker.ack_one(&first, 2).await;
     broker.advance(HOUR).unwrap();
-    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a", "b", "c"]);
+    assert_eq!(bodies(&broker.popped_in_order().await.messages), ["a", "b", "c"]);
 }
 
 #[tokio::test]
@@ -288,26 +287,24 @@ async fn a_jump_that_spares_a_consumer_spares_its_receipt() {
 async fn on_a_strict_broker_only_the_pop_that_learns_of_a_reset_frees_an_ordered_queue() {
     for (is_pulled, expected) in [(false, &["a"][..]), (true, &[])] {
         let broker = Fixture::strict();
-        let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
         broker.put("a", &[]);
-        broker.pop(ordered()).await.unwrap();
+        broker.popped_in_order().await;
         broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
         if is_pulled {
             broker.pull(broker.pull_from(0)).await.unwrap();
         }
-        assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), expected);
+        assert_eq!(bodies(&broker.popped_in_order().await.messages), expected);
     }
 }
 
 #[tokio::test]
 async fn an_ordered_ack_does_not_undo_a_reset() {
     let broker = Fixture::strict();
-    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
     broker.put("a", &[]);
-    let receipt = broker.pop(ordered()).await.unwrap().receipt(0);
+    let receipt = broker.popped_in_order().await.receipt(0);
     broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
     broker.ack(&broker.group, &broker.topic, receipt).await.unwrap();
-    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["a"]);
+    assert_eq!(bodies(&broker.popped_in_order().await.messages), ["a"]);
 }
 
 #[tokio::test]
@@ -333,21 +330,20 @@ async fn a_message_cannot_be_acknowledged_in_a_queue_that_its_topic_has_lost() {
 #[tokio::test]
 async fn an_ordered_pop_neither_gets_nor_awaits_what_unordered_ones_have_left() {
     let broker = Fixture::new();
-    let ordered = || PopRequest { ordered: true, ..broker.pop_request() };
     broker.put("a", &[]);
     broker.popped().await;
     broker.advance(HOUR).unwrap();
-    assert!(broker.pop(ordered()).await.unwrap().messages.is_empty());
+    assert!(broker.popped_in_order().await.messages.is_empty());
     assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
     broker.put("b", &[]);
-    assert_eq!(bodies(&broker.pop(ordered()).await.unwrap().messages), ["b"]);
+    assert_eq!(bodies(&broker.popped_in_order().await.messages), ["b"]);
 }
 
 #[tokio::test]
 async fn a_repeated_ordered_ack_undoes_a_commit() {
     let broker = Fixture::new();
     broker.put("a", &[]);
-    let popped = broker.pop(PopRequest { ordered: true, ..broker.pop_request() }).await.unwrap();
+    let popped = broker.popped_in_order().await;
     broker.ack_one(&popped, 0).await;
     broker.commit_offset(&broker.group, &broker.topic, 0, 0, None).await.unwrap();
     let other = Receipt { issued_at: 1, ..popped.receipt(0) };

@@ -140,11 +140,7 @@ async fn a_pending_reset_goes_with_the_offsets_of_its_group() {
     it.put("a", &[]);
     it.ensure_group(&it.group).unwrap();
     it.reset_offsets(&it.group, &it.topic, None, OffsetTarget::End).unwrap();
-    it.edit(|_, edit| {
-        edit.delete_group("billing", true);
-        Ok(())
-    })
-    .unwrap();
+    it.delete_group(true);
     assert_eq!(bodies(&it.pull(it.pull_from(0)).await.unwrap().messages), ["a"]);
 }
 

@@ -65,7 +65,7 @@ async fn a_topic_that_is_made_again_starts_empty() {
     it.put("old", &[]);
     it.put("old timer", &[(key::DELAY_LEVEL, "18")]);
     it.popped().await;
-    it.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    it.delete_topic();
     it.declare(TopicConfig::new("orders", 1));
     it.advance(3 * HOUR).unwrap();
     assert_eq!(it.put("new", &[]).placements[0].queue_offset, 0);
@@ -75,7 +75,7 @@ async fn a_topic_that_is_made_again_starts_empty() {
 #[test]
 fn no_leniency_brings_a_deleted_topic_back_before_a_reset() {
     let it = Fixture::new();
-    it.edit(|_, edit| Ok(edit.delete_topic("orders")?)).unwrap();
+    it.delete_topic();
     assert_eq!(it.provisional_queues(&it.topic), None);
     assert!(matches!(it.topic_for_route(&it.topic), Err(Error::TopicNotFound { .. })));
     it.reset(&[], &[]).unwrap();
