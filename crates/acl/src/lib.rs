@@ -67,7 +67,7 @@ impl Gate {
     pub fn identify(self, user: Option<Arc<User>>, credentials: &Credentials) -> Result<Identity> {
         let Credentials { access_key, signature, signed, from } = credentials;
         if access_key.is_empty() {
-            return deny("the request has no access key, and this broker needs one");
+            return deny("username cannot be null: the request has no access key");
         }
         let Some(user) = user else {
             return deny(format!("User:{} is not found", user::quoted(access_key)));

@@ -48,12 +48,17 @@ pub enum Need {
 }
 
 impl Need {
-    /// A retry topic stands for its group.
+    /// A retry topic stands for its group. That of a pop, `%RETRY%group_topic`, stands for a group
+    /// of that whole name, as on RocketMQ.
     pub fn topic(name: &str, actions: &'static [Action]) -> Self {
         match names::group_of_retry_topic(name) {
             Some(group) => Self::group(group, actions),
-            None => Self::AnyOf { resource: format!("Topic:{name}"), actions },
+            None => Self::literal_topic(name, actions),
         }
+    }
+
+    pub fn literal_topic(name: &str, actions: &'static [Action]) -> Self {
+        Self::AnyOf { resource: format!("Topic:{name}"), actions }
     }
 
     pub fn group(name: &str, actions: &'static [Action]) -> Self {

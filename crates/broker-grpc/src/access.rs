@@ -51,11 +51,11 @@ pub trait Needs {
 }
 
 fn write(topic: &Option<Resource>) -> Need {
-    Need::topic(name_of(topic), &[Pub])
+    Need::literal_topic(name_of(topic), &[Pub])
 }
 
 fn read(topic: &Option<Resource>) -> Need {
-    Need::topic(name_of(topic), &[Sub])
+    Need::literal_topic(name_of(topic), &[Sub])
 }
 
 fn join(group: &Option<Resource>) -> Need {
@@ -64,14 +64,15 @@ fn join(group: &Option<Resource>) -> Need {
 
 impl Needs for QueryRouteRequest {
     fn needs(&self) -> Vec<Need> {
-        vec![Need::topic(name_of(&self.topic), &[Pub, Sub])]
+        vec![Need::literal_topic(name_of(&self.topic), &[Pub, Sub])]
     }
 }
 
 impl Needs for Settings {
     fn needs(&self) -> Vec<Need> {
         let published = self.publishing.iter().flat_map(|publishing| &publishing.topics);
-        let mut needs: Vec<_> = published.map(|topic| Need::topic(&topic.name, &[Pub])).collect();
+        let mut needs: Vec<_> =
+            published.map(|topic| Need::literal_topic(&topic.name, &[Pub])).collect();
         if let Some(subscription) = &self.subscription {
             needs.push(join(&subscription.group));
             needs.extend(subscription.entries.iter().map(|entry| read(&entry.topic)));

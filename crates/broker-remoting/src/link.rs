@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use minimq_broker::{Holdings, Link, Notice, Peer};
-use minimq_model::{Millis, Name, StoredMessage};
+use minimq_model::{Millis, Name, StoredMessage, names, properties};
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{CallError, Command, Connection, Language, Reply, json, record};
 use serde_json::json;
@@ -64,10 +64,11 @@ impl ClientLink {
         })
     }
 
-    fn check_transaction(&self, half: StoredMessage) -> Command {
+    fn check_transaction(&self, mut half: StoredMessage) -> Command {
+        half.message.properties.set(properties::WAIT, false);
         let id = half.message.id().unwrap_or_default();
         Command::new(request::CHECK_TRANSACTION_STATE)
-            .field("topic", &half.message.topic)
+            .field("topic", names::HALF_TOPIC)
             .field("bname", &self.broker_name)
             .field("commitLogOffset", half.position)
             .field("tranStateTableOffset", half.queue_offset)

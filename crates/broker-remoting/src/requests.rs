@@ -61,11 +61,9 @@ async fn answer(cx: &Context<'_>, guard: &Guard<'_>) -> Result {
             send::send_reply(cx, guard.send_reply()?).await
         }
         CONSUMER_SEND_MSG_BACK => send::send_back(cx, guard.send_back()?).await,
-        END_TRANSACTION => {
-            send::end_transaction(cx, guard.message("commitLogOffset", &[Pub])?).await
-        }
+        END_TRANSACTION => send::end_transaction(cx, guard.end_transaction()?).await,
         RESUME_CHECK_HALF_MESSAGE => send::resume_transaction(cx, guard.abandoned_transaction()?),
-        RECALL_MESSAGE => send::recall(cx, guard.topic(&[Pub])?),
+        RECALL_MESSAGE => send::recall(cx, guard.named_topic(&[Pub])?),
 
         PULL_MESSAGE | LITE_PULL_MESSAGE => {
             pull::pull(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await
@@ -75,9 +73,11 @@ async fn answer(cx: &Context<'_>, guard: &Guard<'_>) -> Result {
 
         QUERY_ASSIGNMENT => pop::assignment(cx, guard.assignment()?),
         POP_MESSAGE => pop::pop(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await,
-        ACK_MESSAGE => pop::ack(cx, guard.place(&[Sub])?).await,
+        ACK_MESSAGE => pop::ack(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await,
         BATCH_ACK_MESSAGE => pop::ack_batch(cx, guard.acks()?).await,
-        CHANGE_MESSAGE_INVISIBLETIME => pop::change_invisible_time(cx, guard.place(&[Sub])?).await,
+        CHANGE_MESSAGE_INVISIBLETIME => {
+            pop::change_invisible_time(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await
+        }
         POP_LITE_MESSAGE => lite::pop(cx, guard.topic_and_group("consumerGroup", &[Sub])?).await,
         LITE_SUBSCRIPTION_CTL => lite::sync(cx, guard.lite_subscriptions()?),
 
@@ -99,9 +99,9 @@ async fn answer(cx: &Context<'_>, guard: &Guard<'_>) -> Result {
         }
         CLONE_GROUP_OFFSET => offsets::copy(cx, guard.super_user()?),
 
-        QUERY_MESSAGE => query::by_key(cx, guard.topic(&[Sub, Get])?),
-        VIEW_MESSAGE_BY_ID => query::by_position(cx, guard.message("offset", &[Get])?),
-        QUERY_CONSUME_QUEUE => query::queue_entries(cx, guard.topic(&[Get])?),
+        QUERY_MESSAGE => query::by_key(cx, guard.named_topic(&[Sub, Get])?),
+        VIEW_MESSAGE_BY_ID => query::by_position(cx, guard.message_by_position()?),
+        QUERY_CONSUME_QUEUE => query::queue_entries(cx, guard.queue_entries()?),
 
         UPDATE_AND_CREATE_TOPIC => topics::update(cx, guard.topic(&[Create])?),
         UPDATE_AND_CREATE_TOPIC_LIST => topics::update_list(cx, guard.super_user()?),

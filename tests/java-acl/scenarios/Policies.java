@@ -1,5 +1,6 @@
 package scenarios;
 
+import static fixture.Checks.PATIENCE_MILLIS;
 import static fixture.Checks.assertBodies;
 import static fixture.Checks.assertCode;
 import static fixture.Checks.assertContains;
@@ -9,6 +10,8 @@ import static fixture.Checks.eventually;
 import static fixture.Cluster.IS_MINIMQ;
 import static fixture.Codes.NO_PERMISSION;
 import static fixture.Codes.OK;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import fixture.Codes;
 import fixture.Differs;
@@ -16,10 +19,16 @@ import fixture.Feature;
 import fixture.GuardedScenario;
 import fixture.Wire;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.LocalTransactionState;
+import org.apache.rocketmq.client.producer.TransactionListener;
+import org.apache.rocketmq.client.producer.TransactionMQProducer;
+import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageDecoder;
+import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
 import org.apache.rocketmq.remoting.protocol.RequestCode;
 import org.junit.jupiter.api.Test;
@@ -56,6 +65,34 @@ class Policies extends GuardedScenario {
                 .retryLevel(1)
                 .start();
         assertBodies(inbox.await(3).subList(2, 3), "twice");
+    }
+
+    @Test
+    void theAnswerToATransactionCheckNeedsTheTopicOfHalfMessages() throws Exception {
+        allow("Topic:" + topic, "Pub");
+        AtomicInteger checks = new AtomicInteger();
+        TransactionMQProducer producer = configure(new TransactionMQProducer(group, own));
+        producer.setTransactionListener(new TransactionListener() {
+            @Override
+            public LocalTransactionState executeLocalTransaction(Message message, Object argument) {
+                return LocalTransactionState.UNKNOW;
+            }
+
+            @Override
+            public LocalTransactionState checkLocalTransaction(MessageExt message) {
+                checks.incrementAndGet();
+                return LocalTransactionState.COMMIT_MESSAGE;
+            }
+        });
+        producer.setSendMsgTimeout(PATIENCE_MILLIS);
+        producer.setHeartbeatBrokerInterval(1000);
+        cleanUps.add(producer::shutdown);
+        producer.start();
+        producer.sendMessageInTransaction(message("half"), null);
+        eventually(() -> assertTrue(checks.get() > 2));
+        assertNotEquals(OK, ask(ROOT, pull(topic)).getCode());
+        allow("Topic:RMQ_SYS_TRANS_HALF_TOPIC", "Pub");
+        eventually(() -> assertCode(OK, ask(ROOT, pull(topic))));
     }
 
     @Test

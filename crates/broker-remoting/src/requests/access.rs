@@ -79,6 +79,13 @@ impl<'a> Guard<'a> {
         self.topic(actions).and_then(|_| self.group(name, actions))
     }
 
+    /// For the requests in which RocketMQ takes no retry topic for its group. Older clients leave
+    /// the field out of some.
+    pub fn named_topic(&self, actions: Actions) -> Result<&'a Command> {
+        let topic = optional_name(self.request, "topic");
+        self.require(&|| Ok(topic.iter().map(|name| Need::literal_topic(name, actions)).collect()))
+    }
+
     /// A consumer group's own place in a topic.
     pub fn place(&self, actions: Actions) -> Result<&'a Command> {
         self.require(&|| Ok(member(self.field("consumerGroup"), [self.field("topic")], actions)))
@@ -86,7 +93,7 @@ impl<'a> Guard<'a> {
 
     /// The message whose position is in the field `name`. The topic that counts is the message's
     /// own, whichever the request claims. Where there is no message, the handler says so.
-    pub fn message(&self, name: &str, actions: Actions) -> Result<&'a Command> {
+    fn message(&self, name: &str, actions: Actions) -> Result<&'a Command> {
         self.require(&|| match self.cx.broker.message_at(self.request.fields.required(name)?) {
             Ok(stored) => Ok(vec![Need::topic(&stored.message.topic, actions)]),
             Err(Error::MessageNotFound(_)) => Ok(Vec::new()),
@@ -115,7 +122,25 @@ impl<'a> Guard<'a> {
         self.group("group", &[Sub]).and_then(|_| self.message("offset", &[Sub]))
     }
 
+    /// Java answers a check with the topic that the check names, which is that of half messages.
+    pub fn end_transaction(&self) -> Result<&'a Command> {
+        self.named_topic(&[Pub]).and_then(|_| self.message("commitLogOffset", &[Pub]))
+    }
+
+    pub fn message_by_position(&self) -> Result<&'a Command> {
+        optional_name(self.request, "topic").map(|_| self.topic(&[Get])).transpose()?;
+        self.message("offset", &[Get])
+    }
+
+    pub fn queue_entries(&self) -> Result<&'a Command> {
+        match optional_name(self.request, "consumerGroup") {
+            Some(_) => self.topic_and_group("consumerGroup", &[Get]),
+            None => self.topic(&[Get]),
+        }
+    }
+
     pub fn abandoned_transaction(&self) -> Result<&'a Command> {
+        self.named_topic(&[Update])?;
         self.require(&|| Ok(vec![Need::topic(names::ABANDONED_TRANSACTIONS_TOPIC, &[Update])]))
     }
 
@@ -178,7 +203,9 @@ impl<'a> Guard<'a> {
     pub fn progress(&self) -> Result<&'a Command> {
         self.require(&|| {
             let topics = self.field("topicList").split(';').chain([self.field("topic")]);
-            Ok(member(self.field("consumerGroup"), topics.filter(|it| !it.is_empty()), &[Get]))
+            let topics =
+                topics.filter(|name| !name.is_empty()).map(|name| Need::topic(name, &[Get]));
+            Ok(topics.chain([Need::group(self.field("consumerGroup"), &[Get])]).collect())
         })
     }
 }
