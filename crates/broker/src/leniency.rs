@@ -46,6 +46,7 @@ pub enum Leniency {
     EarlyRelease,
     CallsWithoutSettings,
     UnpausedLite,
+    SeparateRenewals,
 }
 
 impl Leniency {
@@ -85,6 +86,7 @@ impl Leniency {
             Self::EarlyRelease => "early_release",
             Self::CallsWithoutSettings => "calls_without_settings",
             Self::UnpausedLite => "unpaused_lite",
+            Self::SeparateRenewals => "separate_renewals",
         }
     }
 
@@ -155,6 +157,11 @@ impl Leniency {
             ),
             Self::CallsWithoutSettings => {
                 text!("a gRPC call is served before its client's settings, or after its goodbye")
+            }
+            Self::SeparateRenewals => {
+                text!(
+                    "a gRPC push consumer that has a message twice answers each delivery by itself"
+                )
             }
             Self::UnpausedLite => {
                 text!("a lite consumer is not paused at a hundred unacknowledged messages")
@@ -259,6 +266,7 @@ impl Leniency {
             | Self::EarlyRelease
             | Self::CallsWithoutSettings
             | Self::UnpausedLite
+            | Self::SeparateRenewals
             | Self::ExactTimers
             | Self::FirstVerdictCounts
             | Self::EarlyRebalance

@@ -83,6 +83,8 @@ pub(crate) struct Live {
     pub deleted_topics: BTreeSet<Name>,
     /// For a half message that has outlasted its topic: where its copy is, and its serial number.
     pub moved_halves: BTreeMap<Position, (Position, u64)>,
+    /// By the broker's clock, until when the sender of each such half message may end it.
+    pub immune_until: BTreeMap<Position, Millis>,
     pub proxy_cache: ProxyCache,
     /// Settings that were changed, and take effect at the next start.
     pub next_settings: BTreeMap<String, String>,

@@ -132,6 +132,7 @@ export const TERMS = {
     fresh_proxy: ['No stale routes', '路由立即生效'],
     early_release: ['Early release', '提前释放了消息'],
     calls_without_settings: ['A call came without settings', '调用缺少客户端设置'],
+    separate_renewals: ['Two deliveries of one message were kept apart', '同一条消息的两次投递被分开处理'],
     unpaused_lite: ['A lite consumer was not paused', 'Lite 消费者未被暂停'],
     late_verdicts: ['A late commit was taken', '接受了过晚的事务提交'],
     short_push_polls: ['Short polls', '缩短了长轮询'],

@@ -163,7 +163,7 @@ settings! {
     "transactionTimeOut" => transaction_timeout: Millis = 6_000;
     /// The time between two checks of a half message, in milliseconds.
     "transactionCheckInterval" => transaction_check_interval: Millis = 30_000;
-    /// How many unanswered checks it takes to give a half message up.
+    /// How many unanswered checks it takes to give a half message up. Each interval within its `CHECK_IMMUNITY_TIME_IN_SECONDS` counts as one, so by default 450 s leaves none.
     "transactionCheckMax" => max_transaction_checks: u32 = 15;
     /// Whether a group's members are told at once when one joins or leaves.
     "notifyConsumerIdsChangedEnable" => rebalance_notices: bool = true;

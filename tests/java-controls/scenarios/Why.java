@@ -86,9 +86,9 @@ class Why extends Scenario {
             }
         });
         Message message = order("42");
-        message.putUserProperty("CHECK_IMMUNITY_TIME_IN_SECONDS", "3600");
+        message.putUserProperty("CHECK_IMMUNITY_TIME_IN_SECONDS", "300");
         start(producer).sendMessageInTransaction(message, null);
-        expect("key=42", "transaction_open", "Check 1 of 15");
+        expect("key=42", "transaction_open", "Check 11 of 15");
         minimq.post("clock/advance", "{'by':'1h'}");
         expect("key=42", "rolled_back", "rolled the transaction back");
     }

@@ -188,8 +188,12 @@ pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageRes
         call.client.unanswered_lite.lock().remove(&entry.message_id);
         let outcome = async {
             let queue = queue(&topic, &entry.lite_topic);
-            let (broker, receipt) =
-                Handle::redeem(&entry.receipt_handle, call.brokers(), (&group, &queue))?;
+            let (broker, receipt) = Handle::redeem(
+                &entry.receipt_handle,
+                call.brokers(),
+                &call.client.id,
+                (&group, &queue),
+            )?;
             let acked = broker.ack(&group, &queue, receipt).await;
             explain_if_stale(acked.map_err(failed("ack failed"))?, &group, &topic);
             Ok(())
@@ -231,10 +235,11 @@ pub async fn change_invisibility(
 ) -> Result<ChangeInvisibleDurationResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let span = invisible_time(&call, request.invisible_duration, 0)?;
+    call.need_settings(Code::InternalServerError)?;
     call.client.unanswered_lite.lock().remove(&request.message_id);
     let queue = queue(&topic, &request.lite_topic);
     let (broker, receipt) =
-        Handle::redeem(&request.receipt_handle, call.brokers(), (&group, &queue))?;
+        Handle::redeem(&request.receipt_handle, call.brokers(), &call.client.id, (&group, &queue))?;
     // For an ordered message that its group is past, RocketMQ gives a handle that has expired.
     let is_passed = receipt.is_ordered
         && broker.shown_offset(&group, &queue, receipt.queue_id) > Some(receipt.offset);
@@ -254,10 +259,11 @@ pub async fn give_up(
     request: ForwardMessageToDeadLetterQueueRequest,
 ) -> Result<StatusResponse> {
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
+    call.need_settings(Code::InternalServerError)?;
     call.client.unanswered_lite.lock().remove(&request.message_id);
     let queue = queue(&topic, &request.lite_topic);
     let (broker, receipt, late_by) =
-        Handle::open(&request.receipt_handle, call.brokers(), (&group, &queue))?;
+        Handle::open(&request.receipt_handle, call.brokers(), &call.client.id, (&group, &queue))?;
     let status = broker.give_up(&group, &queue, receipt, late_by.is_some()).await?;
     explain_if_stale(status, &group, &topic);
     Ok(StatusResponse::ok())

@@ -25,9 +25,10 @@ impl Handle {
     pub fn redeem<'a>(
         text: &str,
         brokers: &'a Brokers,
+        client: &Name,
         reader: (&Name, &Name),
     ) -> Result<(&'a Broker, Receipt)> {
-        match Self::open(text, brokers, reader)? {
+        match Self::open(text, brokers, client, reader)? {
             (broker, receipt, None) => Ok((broker, receipt)),
             (.., Some(late_by)) => {
                 let cause =
@@ -41,7 +42,8 @@ impl Handle {
     pub fn open<'a>(
         text: &str,
         brokers: &'a Brokers,
-        (group, topic): (&Name, &Name),
+        client: &Name,
+        reader: (&Name, &Name),
     ) -> Result<(&'a Broker, Receipt, Option<Millis>)> {
         let Some(Self { broker, receipt, expires_at }) = Self::parse(text) else {
             return refuse(Code::InternalServerError, "the receipt handle is malformed");
@@ -49,7 +51,8 @@ impl Handle {
         let Some(broker) = brokers.named(&broker) else {
             return refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster");
         };
-        Ok((broker, receipt, expires_at.and_then(|at| broker.overdue(group, topic, receipt, at))))
+        let (receipt, late_by) = broker.redeem(reader, client, receipt, expires_at);
+        Ok((broker, receipt, late_by))
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {

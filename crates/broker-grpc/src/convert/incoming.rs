@@ -218,19 +218,24 @@ fn add_delivery(
         Some(priority) => properties.set(key::PRIORITY, priority),
         None => {}
     }
-    let (lite_topic, limit) = (system.lite_topic(), limits.lite_topic_bytes);
-    if lite_topic.len() > limit {
-        return refuse(Code::IllegalLiteTopic, format!("lite topic exceed the max size {limit}"));
-    }
-    if lite_topic.contains(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)) {
-        let problem =
-            "lite topic can only contain alphanumeric characters, hyphens(-), and underscores(_)";
-        return refuse(Code::IllegalLiteTopic, problem);
-    }
-    if !lite_topic.is_empty() {
-        properties.set(key::LITE_TOPIC, lite_topic);
+    if !system.lite_topic().is_empty() {
+        check_lite_topic(system.lite_topic(), limits.lite_topic_bytes)?;
+        properties.set(key::LITE_TOPIC, system.lite_topic());
     }
     Ok(())
+}
+
+pub fn check_lite_topic(name: &str, max_bytes: usize) -> Result<()> {
+    let problem = if name.trim().is_empty() {
+        "lite topic cannot be the char sequence of whitespace".into()
+    } else if name.len() > max_bytes {
+        format!("lite topic exceed the max size {max_bytes}")
+    } else if name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)) {
+        "lite topic can only contain alphanumeric characters, hyphens(-), and underscores(_)".into()
+    } else {
+        return Ok(());
+    };
+    refuse(Code::IllegalLiteTopic, problem)
 }
 
 /// Passes `text` on if it is something that a person could read.

@@ -107,6 +107,7 @@ pub async fn pop(cx: &Context<'_>, request: &Command) -> Result {
             format!("{from} {popped_at} {invisible_for} {revive_queue} 1 {broker} 0 {offset}");
         stored.message.properties.set(properties::POP_RECEIPT, handle);
         stored.message.born_host = cx.store_host;
+        stored.message.topic = delivery.topic.clone();
     }
     let reply = match popped.messages.is_empty() {
         true => Reply::new(reply::POLLING_TIMEOUT).remark("NO_MESSAGE_IN_QUEUE"),

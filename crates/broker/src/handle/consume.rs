@@ -9,7 +9,8 @@ use super::{Broker, trouble};
 use crate::faults::Target;
 use crate::rules::filter::Reading;
 use crate::rules::pull::Pull;
-use crate::rules::receipt::{RENEWAL_PERIOD, mark_as_retry};
+use crate::rules::receipt::mark_as_retry;
+use crate::rules::renewal::RENEWAL_PERIOD;
 use crate::rules::send::make_room;
 use crate::{
     Fault, FaultKind, Heartbeat, Leniency, Operation, PeerId, PopRequest, Popped, PullRequest,
@@ -270,16 +271,20 @@ impl Broker {
         self.complete(|guarded, _| guarded.state.check_pop(request).map(drop))
     }
 
-    /// How long ago a receipt has expired, if it has. `deadline` is by [`Broker::clock_at`].
-    pub fn overdue(
+    /// The receipt that a gRPC client's answer counts for, and how long ago that has expired, if it
+    /// has. `deadline` is by [`Broker::clock_at`].
+    pub fn redeem(
         &self,
-        group: &Name,
-        topic: &Name,
+        (group, topic): (&Name, &Name),
+        client: &Name,
         receipt: Receipt,
-        deadline: Millis,
-    ) -> Option<Millis> {
+        deadline: Option<Millis>,
+    ) -> (Receipt, Option<Millis>) {
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
-        self.state().overdue(queue, receipt, deadline, wall_clock())
+        self.apply(|state, now| match state.renewed_instead(queue, receipt, client) {
+            Some(renewed) => (renewed, None),
+            None => (receipt, deadline.and_then(|at| state.overdue(queue, receipt, at, now))),
+        })
     }
 
     pub async fn ack(&self, group: &Name, topic: &Name, receipt: Receipt) -> Result<ReceiptStatus> {

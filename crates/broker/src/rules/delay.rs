@@ -60,7 +60,7 @@ impl State {
             Hold::Timer { due } => (due, PendingKind::Timer),
             Hold::Transaction => {
                 let open = self.stored.transactions.get(&position)?;
-                (open.due, PendingKind::Transaction { checks: open.checks })
+                (open.due, PendingKind::Transaction { checks: open.spent() })
             }
         };
         let due_at = self.clock.to_wall(due);

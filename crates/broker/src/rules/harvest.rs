@@ -45,7 +45,7 @@ impl Delivery {
 
     /// The queue and offset that clients know it by.
     pub fn shown_place(&self) -> (u32, u64) {
-        self.retry_offset.map_or((self.queue_id, self.offset), |offset| (0, offset))
+        self.receipt(0).shown_place()
     }
 
     /// Gives a message that has come back the place of RocketMQ's copy.

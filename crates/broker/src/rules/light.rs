@@ -97,6 +97,15 @@ impl State {
         if wanted_queues(message).next().is_none() || !self.fills_light_queues() {
             return Vec::new();
         }
+        // RocketMQ writes the properties anew, and so loses those of a delay that is over.
+        if message.properties.contains(key::REAL_TOPIC) {
+            let lost: &[_] = match message.delay_level() {
+                Some(_) => &[key::DELAY_LEVEL],
+                None => &[key::REAL_TOPIC, key::REAL_QUEUE_ID],
+            };
+            lost.iter().for_each(|name| message.properties.remove(name));
+            message.properties.set(key::WAIT, false);
+        }
         let mut offset_in = |queue: &str| {
             if !names::is_light(queue) || names::check_light_queue(queue).is_err() {
                 return String::new();

@@ -11,7 +11,7 @@ use minimq_store::QueueRange;
 pub(crate) use subscribers::Subscribers;
 
 use super::filter::Reading;
-use super::harvest::Harvest;
+use super::harvest::{Delivery, Harvest};
 use super::{Halt, Outcome};
 use crate::state::Wake;
 use crate::{Error, Leniency, Notice, Peer, PopRequest, QueueProgress, Result, State};
@@ -47,6 +47,17 @@ pub enum LiteStart {
     Offset(u64),
     /// So many messages before where it was, which is not from the end.
     Back(u64),
+}
+
+/// If a lite topic gives new messages behind some that come again, RocketMQ's list of attempts is
+/// too short, and its proxy takes every message of the pop for a first attempt.
+pub(super) fn blur_attempts(deliveries: &mut [Delivery]) {
+    let is_mixed = |pair: &[Delivery]| {
+        pair[0].topic == pair[1].topic && (pair[0].earlier == 0) != (pair[1].earlier == 0)
+    };
+    if deliveries.windows(2).any(is_mixed) {
+        deliveries.iter_mut().for_each(|delivery| delivery.earlier = 0);
+    }
 }
 
 impl State {

@@ -18,6 +18,7 @@ pub(crate) mod presence;
 pub(crate) mod proxy_cache;
 pub(crate) mod pull;
 pub(crate) mod receipt;
+pub(crate) mod renewal;
 pub(crate) mod reset;
 pub(crate) mod retention;
 pub(crate) mod retry;

@@ -53,7 +53,8 @@ impl State {
         progress.move_to(batch.max().map_or(progress.offset, |last| last + 1));
         match open.first() {
             Some(&from) => progress.ordered = Some(OrderedBatch { from, acknowledged }),
-            None if names::is_light(queue.topic) => {}
+            // There may be millions of these.
+            None if names::is_light(queue.topic) && !self.strict => {}
             None => progress.last_batch = acknowledged,
         }
         if let Some(target) = pending_reset {

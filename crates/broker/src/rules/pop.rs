@@ -11,13 +11,12 @@ use minimq_store::Record;
 
 use super::filter::Reading;
 use super::harvest::{Delivery, Harvest};
-use super::{Attempt, Outcome};
+use super::renewal::{MAX_RENEWAL, RENEWAL_PERIOD};
+use super::{Attempt, Outcome, lite};
 use crate::account::ledger::Mark;
 use crate::{Error, Forbidden, Happening, Leniency, Peer, Receipt, Result, Skip, State};
 
 const MAX_MESSAGES: u32 = 32;
-/// How long RocketMQ's proxy renews a message for a push consumer.
-const MAX_RENEWAL: Millis = 3 * 3_600_000;
 
 pub struct PopRequest {
     pub group: Name,
@@ -98,7 +97,10 @@ impl State {
         };
         // Whatever was passed has to be in flight, even if a later queue could not be read.
         self.hide(request, &harvest, now);
-        let Harvest { selection, deliveries, receipt, remaining, .. } = harvest;
+        let Harvest { selection, mut deliveries, receipt, remaining, .. } = harvest;
+        if request.lite_client.is_some() {
+            lite::blur_attempts(&mut deliveries);
+        }
         if deliveries.is_empty() {
             let next_return = gathered?;
             if may_wait && remaining > 0 {
@@ -252,11 +254,20 @@ impl State {
     fn hide(&mut self, request: &PopRequest, harvest: &Harvest, now: Millis) {
         let (span, holder) = match &request.invisibility {
             Invisibility::For(span) => (*span, None),
+            // RocketMQ's proxy renews these in the wrong queue, which does nothing.
+            Invisibility::WhileConnected(client) if request.lite_client.is_some() => {
+                (RENEWAL_PERIOD, Some(client.clone()))
+            }
             Invisibility::WhileConnected(client) => (MAX_RENEWAL, Some(client.clone())),
         };
         let visible_at = self.clock.after(now, span);
         let attempt_id = request.attempt_id.clone().unwrap_or_default();
         for delivery in &harvest.deliveries {
+            if let Some(client) = &holder {
+                let (topic, queue_id) = (&delivery.topic, delivery.queue_id);
+                let queue = Reading { group: &request.group, topic, queue_id, client: None };
+                self.displace_renewal(queue, delivery.receipt(harvest.receipt), client, now);
+            }
             let entry = InFlight {
                 attempts: delivery.earlier.saturating_add(1),
                 first_popped_at: delivery.first_popped_at.or(Some(harvest.receipt)),

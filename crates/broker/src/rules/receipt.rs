@@ -7,12 +7,7 @@ use super::filter::Reading;
 use super::{Halt, Outcome};
 use crate::account::ledger::{Mark, Redelivery};
 use crate::state::Wake;
-use crate::{Doubt, Error, Happening, Leniency, Proof, Result, State};
-
-/// Lets the last acks of a departing client arrive.
-const RELEASE_GRACE: Millis = 1_000;
-/// How long a renewed message stays hidden once renewals have stopped.
-pub(crate) const RENEWAL_PERIOD: Millis = 60_000;
+use crate::{Doubt, Error, Happening, Proof, Result, State};
 
 /// How the offset id starts that a popped message leaves in its dead letter. It is for no listener
 /// in particular, so its port is 0.
@@ -31,7 +26,12 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    fn id(self) -> DeliveryId {
+    /// The queue and offset that clients know its message by.
+    pub fn shown_place(self) -> (u32, u64) {
+        self.retry_offset.map_or((self.queue_id, self.offset), |offset| (0, offset))
+    }
+
+    pub(super) fn id(self) -> DeliveryId {
         DeliveryId { offset: self.offset, receipt: self.issued_at, retry_offset: self.retry_offset }
     }
 }
@@ -162,11 +162,11 @@ impl State {
         if is_stale && !receipt.is_ordered {
             return Ok((self.hide_copy(queue, receipt, span, suspend, now), status));
         }
-        if status != ReceiptStatus::Valid {
+        if suspend && names::split_lite_queue(topic).is_some() {
+            self.suspend_lite(queue, receipt, span, now);
             return Ok((receipt, status));
         }
-        if suspend && names::split_lite_queue(topic).is_some() {
-            self.suspend_lite(queue, span, now);
+        if status != ReceiptStatus::Valid {
             return Ok((receipt, status));
         }
         let issued_at = self.new_receipt(queue, offset, now);
@@ -252,7 +252,14 @@ impl State {
 
     /// Has all that is out of a lite topic come back after `span`. As in RocketMQ, only a
     /// message's first delivery then counts as an attempt.
-    fn suspend_lite(&mut self, queue: Reading, span: Millis, now: Millis) {
+    fn suspend_lite(&mut self, queue: Reading, receipt: Receipt, span: Millis, now: Millis) {
+        let is_of_batch = |set: &InFlightSet| {
+            let mut earlier = set.within(0..=receipt.offset);
+            earlier.any(|(_, entry)| entry.receipt == receipt.issued_at)
+        };
+        if !self.in_flight(queue).is_some_and(is_of_batch) {
+            return;
+        }
         let (book, visible_at) = (self.ledger.open(queue), self.clock.after_scaled(now, span));
         let in_flight = &mut self.stored.meta.offsets.entry(queue.group, queue.topic, 0).in_flight;
         for (offset, entry) in
@@ -375,68 +382,6 @@ impl State {
         Some(&self.stored.meta.offsets.get(queue.group, queue.topic, queue.queue_id)?.in_flight)
     }
 
-    /// RocketMQ's proxy goes on renewing for a client that went without a goodbye, for `span`.
-    pub(crate) fn outlast_holder(
-        &mut self,
-        group: &Name,
-        client: &Name,
-        span: Millis,
-        now: Millis,
-    ) {
-        let mut entries = (self.stored.meta.offsets.of_group(group))
-            .flat_map(|(.., progress)| progress.in_flight.iter());
-        let holds_any = entries.any(|(_, entry)| entry.holder.as_ref() == Some(client));
-        drop(entries);
-        if holds_any && span > 0 && !self.lenient(Leniency::EarlyRelease, group) {
-            self.shorten_renewals(now, span + RELEASE_GRACE, |of_group, holder| {
-                of_group == group && holder == client
-            });
-        }
-    }
-
-    /// Brings back what was hidden for a client that has left `group`.
-    pub(crate) fn release_renewals(&mut self, group: &Name, client: &Name, now: Millis) {
-        self.shorten_renewals(now, RELEASE_GRACE, |of_group, holder| {
-            of_group == group && holder == client
-        });
-        for book in self.ledger.of_group_mut(group) {
-            book.echoes.retain(|_, echo| echo.entry.holder.as_ref() != Some(client));
-        }
-        self.live
-            .receivers
-            .lock()
-            .get_mut(group)
-            .into_iter()
-            .for_each(|recovery| recovery.lose_member());
-    }
-
-    /// After a restart no client is connected, but each may still answer.
-    pub(crate) fn limit_renewals(&mut self, now: Millis) {
-        self.shorten_renewals(now, RENEWAL_PERIOD, |_, _| true);
-    }
-
-    fn shorten_renewals(
-        &mut self,
-        now: Millis,
-        span: Millis,
-        applies: impl Fn(&Name, &Name) -> bool,
-    ) {
-        let mut renewed = Vec::new();
-        for (group, topic, queue_id, progress) in self.stored.meta.offsets.iter() {
-            for (offset, entry) in progress.in_flight.iter() {
-                if entry.holder.as_ref().is_some_and(|holder| applies(group, holder)) {
-                    renewed.push((group.clone(), topic.clone(), queue_id, offset, entry.clone()));
-                }
-            }
-        }
-        for (group, topic, queue_id, offset, entry) in renewed {
-            let visible_at = entry.visible_at.min(self.clock.after(now, span));
-            let progress = self.stored.meta.offsets.entry(&group, &topic, queue_id);
-            progress.in_flight.insert(offset, InFlight { visible_at, holder: None, ..entry });
-            self.effects.wakes.push(Wake::Queue(topic, queue_id));
-        }
-    }
-
     fn settle(&mut self, queue: Reading, receipt: Receipt) -> Option<InFlight> {
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         let entry = progress.in_flight.take(receipt.id())?;
@@ -473,6 +418,16 @@ impl State {
     ) -> Result<ReceiptStatus> {
         let Receipt { queue_id, offset, .. } = receipt;
         let (topic, count) = (queue.topic, self.topic_or_light(queue.topic)?.queue_count());
+        // RocketMQ's topic for redeliveries goes with their own, and is made again by the next.
+        if self.strict
+            && receipt.retry_offset.is_some()
+            && self.live.deleted_topics.contains(topic)
+            && self
+                .progress_by_queue(queue.group, topic)
+                .all(|(_, progress)| progress.retries_taken == 0)
+        {
+            self.topic(&names::pop_retry_topic(queue.group, topic))?;
+        }
         let end = self.log().range(topic, queue_id).max;
         let is_valid =
             self.delivery(queue, receipt).is_some_and(|entry| match entry.is_ordered() {

@@ -122,6 +122,12 @@ impl State {
     ) -> Outcome<()> {
         let topic = self.need_topic(&names::dead_letter_topic(group), 1)?.topic_name.clone();
         let subject = self.subject(group, &stored);
+        if let Some((queue, _)) = self.light_places(&stored).iter().find(|(_, at)| *at == 0) {
+            tracing::warn!(
+                "group {group} has given up the first message of {queue}; RocketMQ 5.5 would then \
+                 deliver it there again"
+            );
+        }
         let mut dead = [next_attempt(stored.message, topic)];
         dead[0].properties.set(key::DELAY_LEVEL, 0);
         self.write(&mut dead, 0, None, None, now)?;

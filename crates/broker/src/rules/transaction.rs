@@ -14,12 +14,16 @@ use crate::{
 const CHECK_ANSWERED_WITHIN: Millis = 10_000;
 /// RocketMQ stores a half message anew for each check, and loses the application's flag.
 const FLAG_AFTER_CHECK: i32 = 0;
+/// Older ones go by the wall clock alone.
+const MAX_IMMUNITIES: usize = 10_000;
 
 #[derive(Clone)]
 pub(crate) struct OpenTransaction {
     /// The next check, by the broker's clock.
     pub due: Millis,
     pub checks: u32,
+    /// RocketMQ counts each scan within a message's immunity time as a check, and asks nobody.
+    pub unasked: u32,
     /// RocketMQ asks about none that is older than its retention, by its producer's clock.
     is_too_old: bool,
     id: Option<Name>,
@@ -28,6 +32,13 @@ pub(crate) struct OpenTransaction {
     asked: Option<(PeerId, Millis)>,
     /// Whether it is also asked out of turn, which changes neither of the above.
     is_asked_extra: bool,
+}
+
+impl OpenTransaction {
+    /// How many of `transactionCheckMax` it has used.
+    pub fn spent(&self) -> u32 {
+        self.checks.saturating_add(self.unasked)
+    }
 }
 
 /// What has come of a check out of turn.
@@ -92,7 +103,7 @@ impl State {
     /// Says which kind of producer is asked.
     pub(crate) fn ask_out_of_turn(&mut self, position: Position, now: Millis) -> Option<Protocol> {
         let (half, open) = (self.load(position).ok()?, self.stored.transactions.get(&position)?);
-        let peer = self.ask_producer(half, open.sender, open.checks + 1, now)?;
+        let peer = self.ask_producer(half, open.clone(), now)?;
         self.stored.transactions.get_mut(&position)?.is_asked_extra = true;
         Some(peer.protocol)
     }
@@ -149,13 +160,21 @@ impl State {
         self.stats.count_held(names::HALF_TOPIC, 0);
         let retention = Millis::from(self.settings.retention_hours) * 3_600_000;
         let is_too_old = sender.is_some() && (1..now - retention).contains(&message.born_at);
+        let unasked = self.unasked_checks(message);
         for placed in &placements {
+            if let Some(grace) = self.grace(message) {
+                self.live.immune_until.insert(placed.position, self.clock.after(now, grace));
+                if self.live.immune_until.len() > MAX_IMMUNITIES {
+                    self.live.immune_until.pop_first();
+                }
+            }
             let (id, sender) = (message.id().map(Name::from), sender.map(|peer| peer.id));
             self.stored.transactions.insert(
                 placed.position,
                 OpenTransaction {
                     due,
                     checks: 0,
+                    unasked,
                     is_too_old,
                     id,
                     sender,
@@ -167,6 +186,12 @@ impl State {
         Ok(placements)
     }
 
+    fn unasked_checks(&self, message: &Message) -> u32 {
+        let scans =
+            immunity(message).unwrap_or(0) / self.settings.transaction_check_interval.max(1);
+        u32::try_from(scans).unwrap_or(u32::MAX).min(self.settings.max_transaction_checks)
+    }
+
     /// After a restart the count of checks starts again. Returns when the first is due.
     pub(crate) fn restore_transaction(&mut self, position: Position, now: Millis) -> Millis {
         // A damaged record is reported when its check is due.
@@ -176,12 +201,14 @@ impl State {
         let due =
             self.clock.after(now, immune_for.unwrap_or(0).max(self.settings.transaction_timeout));
         self.stats.count_held(names::HALF_TOPIC, 0);
+        let unasked = half.as_ref().map_or(0, |half| self.unasked_checks(&half.message));
         let id = half.and_then(|half| half.message.id().map(Name::from));
         self.stored.transactions.insert(
             position,
             OpenTransaction {
                 due,
                 checks: 0,
+                unasked,
                 is_too_old: false,
                 id,
                 sender: None,
@@ -195,7 +222,7 @@ impl State {
     /// Settles a half message. RocketMQ delivers it for every commit, even after a rollback.
     pub(crate) fn end_transaction(&mut self, end: &EndTransaction, now: Millis) -> Result<()> {
         let (position, first_serial) = self.follow_half_message(end.position);
-        let open = self.stored.transactions.get(&position).map(|open| (open.due, open.checks));
+        let open = self.stored.transactions.get(&position).cloned();
         let half = match self.load(position) {
             Err(Error::MessageNotFound(_)) if position < self.live.purged_before => return Ok(()),
             loaded => loaded?,
@@ -206,6 +233,11 @@ impl State {
                 || self.lenient(Leniency::FirstVerdictCounts, &half.message.topic))
         {
             return Ok(());
+        }
+        if !end.from_check && self.has_lost_immunity(&half, now) {
+            let cause =
+                "the immunity time is over, so only the answer to a check can end this transaction";
+            return Err(Error::IllegalOperation(cause.into()));
         }
         let mut message = half.message;
         let group = message.properties.get(key::PRODUCER_GROUP);
@@ -218,28 +250,32 @@ impl State {
         {
             return Err(Error::TransactionMismatch { position, field: "queue offset" });
         }
-        let grace = immunity(&message).map(|it| it.max(self.settings.transaction_timeout));
-        if !end.from_check && grace.is_some_and(|grace| now - half.stored_at > grace) {
-            let cause =
-                "the immunity time is over, so only the answer to a check can end this transaction";
-            return Err(Error::IllegalOperation(cause.into()));
-        }
 
         if end.commit {
-            if let Some((_, checks @ 1..)) = open {
-                message.properties.set(key::CHECK_TIMES, checks);
-            }
-            if end.from_check && open.is_some_and(|(_, checks)| checks > 0) {
+            if let Some(open) = open.as_ref().filter(|open| end.from_check && open.checks > 0) {
+                message.properties.set(key::CHECK_TIMES, open.spent());
                 message.flag = FLAG_AFTER_CHECK;
             }
-            self.publish(message, half.queue_id, open.map(|_| position), now)?;
+            self.publish(message, half.queue_id, open.as_ref().map(|_| position), now)?;
         } else if open.is_some() {
             self.stored.log.discard(position)?;
             self.history.record(now, Subject::Held(position), Happening::RolledBack, None);
         }
         self.stored.transactions.remove(&position);
-        open.map(|(due, _)| self.stored.timers.remove(&(due, position)));
+        open.map(|open| self.stored.timers.remove(&(open.due, position)));
         Ok(())
+    }
+
+    /// For how long its sender may end a half message, if it has an immunity time.
+    fn grace(&self, message: &Message) -> Option<Millis> {
+        immunity(message).map(|span| span.max(self.settings.transaction_timeout))
+    }
+
+    fn has_lost_immunity(&self, half: &StoredMessage, now: Millis) -> bool {
+        match self.live.immune_until.get(&half.position) {
+            Some(deadline) => self.clock.read(now) > *deadline,
+            None => self.grace(&half.message).is_some_and(|grace| now - half.stored_at > grace),
+        }
     }
 
     /// Whether a transaction has ever been given up.
@@ -252,13 +288,14 @@ impl State {
         let mut half = self.load(position)?;
         let Some(open) = self.stored.transactions.get_mut(&position) else { return Ok(()) };
         let is_running = !self.live.is_stopped;
-        if is_running && (open.is_too_old || open.checks >= self.settings.max_transaction_checks) {
-            half.message.properties.set(key::CHECK_TIMES, open.checks);
+        if is_running && (open.is_too_old || open.spent() >= self.settings.max_transaction_checks) {
+            half.message.properties.set(key::CHECK_TIMES, open.spent());
             let (id, topic) = (half.message.id().unwrap_or_default(), &half.message.topic);
             tracing::warn!(
-                "{}: gave up half message {id:?} of {topic} after {} checks",
+                "{}: gave up half message {id:?} of {topic} after {} checks{}",
                 self.name,
-                open.checks
+                open.spent(),
+                if open.unasked > 0 { ", counting those that its immunity time spent" } else { "" }
             );
             half.message.topic = names::ABANDONED_TRANSACTIONS_TOPIC.into();
             self.write(&mut [half.message], 0, None, Some(position), now)?;
@@ -269,18 +306,18 @@ impl State {
             }
             return Ok(());
         }
+        let before = open.clone();
         open.checks += u32::from(is_running);
         // At least a millisecond, so that one jump of the clock spends one check.
         let next = self.clock.after_scaled(now, self.settings.transaction_check_interval);
         open.due = next.max(self.clock.after(now, 1));
-        let (checks, sender) = (open.checks, open.sender);
         self.stored.timers.insert((open.due, position));
         if !is_running {
             return Ok(());
         }
 
         // As in RocketMQ, a check counts even if no producer is there to take it.
-        if let Some(peer) = self.ask_producer(half, sender, checks, now)
+        if let Some(peer) = self.ask_producer(half, before, now)
             && let Some(open) = self.stored.transactions.get_mut(&position)
         {
             (open.asked, open.is_asked_extra) = (Some((peer.id, now)), false);
@@ -288,18 +325,18 @@ impl State {
         Ok(())
     }
 
+    /// `open` does not count this check yet.
     fn ask_producer(
         &mut self,
         mut half: StoredMessage,
-        sender: Option<PeerId>,
-        check: u32,
+        open: OpenTransaction,
         now: Millis,
     ) -> Option<Arc<Peer>> {
         let group = half.message.properties.get(key::PRODUCER_GROUP).unwrap_or_default();
-        let (client, peer) = self.producer_to_ask(group, sender, check)?;
-        half.message.properties.set(key::CHECK_TIMES, check);
+        let (client, peer) = self.producer_to_ask(group, open.sender, open.checks)?;
+        half.message.properties.set(key::CHECK_TIMES, open.spent() + 1);
         // The first check is of the original, unless RocketMQ has stored that anew to let it wait.
-        if check > 1 || half.message.properties.contains(key::CHECK_IMMUNITY_SECONDS) {
+        if open.checks > 0 || half.message.properties.contains(key::CHECK_IMMUNITY_SECONDS) {
             half.message.flag = FLAG_AFTER_CHECK;
         }
         self.history.record(now, Subject::Held(half.position), Happening::Checked, client);
@@ -327,11 +364,11 @@ impl State {
         &self,
         group: &str,
         sender: Option<PeerId>,
-        check: u32,
+        earlier_checks: u32,
     ) -> Option<(Option<Name>, Arc<Peer>)> {
         let producers: Vec<_> = self.producers(group).collect();
         let first = producers.iter().position(|session| Some(session.peer.id) == sender);
-        let turn = (first.unwrap_or(0) + check as usize - 1).checked_rem(producers.len())?;
+        let turn = (first.unwrap_or(0) + earlier_checks as usize).checked_rem(producers.len())?;
         Some((producers[turn].client_id.clone(), producers[turn].peer.clone()))
     }
 }

@@ -157,3 +157,16 @@ fn a_second_deletion_takes_the_timers_that_have_fired_since_the_first() {
     broker.advance(HOUR).unwrap();
     assert_eq!(bodies(&broker.queued("orders")), ["pending"]);
 }
+
+#[tokio::test]
+async fn the_receipt_of_a_redelivery_goes_with_its_topic() {
+    let broker = Fixture::strict();
+    broker.put("a", &[]);
+    broker.popped().await;
+    broker.advance(HOUR).unwrap();
+    let receipt = broker.popped().await.receipt(0);
+    broker.delete_topic();
+    broker.declare(TopicConfig::new("orders", 1));
+    let refusal = broker.ack(&broker.group, &broker.topic, receipt).await;
+    assert!(matches!(refusal, Err(Error::TopicNotFound { .. })));
+}

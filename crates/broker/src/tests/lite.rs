@@ -179,3 +179,20 @@ async fn a_light_queue_passes_over_the_messages_of_a_deleted_topic() {
     let pulled = broker.pull(PullRequest { topic: "%LMQ%a".into(), ..pull_request(0) }).await;
     assert_eq!(bodies(&pulled.unwrap().messages), ["kept"]);
 }
+
+#[tokio::test]
+async fn a_lite_listener_has_a_minute_for_a_message() {
+    let broker = with_lite_topics(Fixture::new());
+    let client = broker.join("c", "orders").await;
+    broker.subscribe(&client, "ann").unwrap();
+    broker.put_lite("ann", "a");
+    let pop = async || {
+        let invisibility = Invisibility::WhileConnected(client.id.clone());
+        broker.pop(PopRequest { invisibility, ..broker.lite_request(&client) }).await.unwrap()
+    };
+    assert_eq!(pop().await.messages.len(), 1);
+    broker.advance(MINUTE / 2).unwrap();
+    assert!(pop().await.messages.is_empty());
+    broker.advance(MINUTE / 2).unwrap();
+    assert_eq!(pop().await.deliveries[0].earlier, 1);
+}

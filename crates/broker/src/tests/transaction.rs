@@ -5,25 +5,32 @@ use tokio::sync::Notify;
 use super::fixture::*;
 
 fn half(it: &Fixture, producer: &Client, body: &str) -> u64 {
-    let message =
-        message("orders", body, &[(key::TRANSACTION, "true"), (key::PRODUCER_GROUP, "shop")]);
+    half_with(it, producer, body, &[])
+}
+
+fn half_with(broker: &Fixture, producer: &Client, body: &str, more: &[(&str, &str)]) -> u64 {
+    let marks = [(key::TRANSACTION, "true"), (key::PRODUCER_GROUP, "shop")];
+    let message = message("orders", body, &[&marks, more].concat());
     let request = SendRequest {
         sender: Some(producer.peer.clone()),
         producer_group: Some("shop".into()),
         ..single(message)
     };
-    it.send_directly(request).unwrap().placements[0].position
+    broker.send_directly(request).unwrap().placements[0].position
 }
 
-async fn end(it: &Fixture, position: u64, commit: bool) {
-    let end = EndTransaction {
+fn verdict(position: u64, commit: bool) -> EndTransaction {
+    EndTransaction {
         position,
         commit,
         from_check: false,
         producer_group: Some("shop".into()),
         queue_offset: None,
-    };
-    it.end_transaction(end).await.unwrap();
+    }
+}
+
+async fn end(broker: &Fixture, position: u64, commit: bool) {
+    broker.end_transaction(verdict(position, commit)).await.unwrap();
 }
 
 #[tokio::test]
@@ -166,4 +173,34 @@ async fn a_half_message_that_was_born_before_the_retention_is_given_up_unasked()
     broker.send(SendRequest { sender: Some(producer.peer.clone()), ..single(half) }).await.unwrap();
     broker.advance(HOUR).unwrap();
     assert_eq!(bodies(&broker.queued(names::ABANDONED_TRANSACTIONS_TOPIC)), ["old"]);
+}
+
+#[tokio::test]
+async fn an_immunity_time_spends_a_check_for_each_interval() {
+    for (seconds, first_check) in [("29", Some(1)), ("449", Some(15)), ("450", None)] {
+        let broker = Fixture::new();
+        let producer = broker.client("p");
+        half_with(&broker, &producer, "slow", &[(key::CHECK_IMMUNITY_SECONDS, seconds)]);
+        broker.advance(HOUR).unwrap();
+        let check = match &producer.notices()[..] {
+            [Notice::CheckTransaction(half)] => half.message.properties.parsed(key::CHECK_TIMES),
+            _ => None,
+        };
+        assert_eq!(check, first_check);
+        let abandoned = broker.queued(names::ABANDONED_TRANSACTIONS_TOPIC);
+        assert_eq!(abandoned.len(), usize::from(first_check.is_none()));
+    }
+}
+
+#[tokio::test]
+async fn a_jump_past_the_immunity_time_leaves_the_verdict_to_the_checks() {
+    let broker = Fixture::new();
+    let producer = broker.client("p");
+    let position = half_with(&broker, &producer, "slow", &[(key::CHECK_IMMUNITY_SECONDS, "60")]);
+    broker.advance(61 * SECOND).unwrap();
+    let refusal = broker.end_transaction(verdict(position, true)).await;
+    assert!(matches!(refusal, Err(Error::IllegalOperation(_))));
+    let answer = EndTransaction { from_check: true, ..verdict(position, true) };
+    broker.end_transaction(answer).await.unwrap();
+    assert_eq!(bodies(&broker.queued("orders")), ["slow"]);
 }
