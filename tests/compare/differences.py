@@ -61,7 +61,7 @@ def judge(sequence: Sequence, on_rocketmq: list[Json], on_minimq: list[Json]) ->
         verdict.compared.append(operation)
         verdict.agreed += not verdict.unlisted
         text = "".join([str(operation), *(f" [{note}]" for note in (real or {}).get("about", []))])
-        history += f"{text} :: {canonical(_code(real or {}))}\n"
+        history += f"{text} :: {canonical(code_of(real or {}))}\n"
         has_parted = False
         # A long poll is compared once, when RocketMQ has answered it at the latest.
         ours = {key: part for key, part in (ours or {}).items() if key not in ended_polls}
@@ -93,18 +93,18 @@ def _look_up(difference: Difference, history: str) -> Json:
     return None
 
 
-def _code(answer: Json) -> Json:
+def code_of(answer: Json) -> Json:
     return answer.get("code", answer.get("status", {}).get("code", _ABSENT))
 
 
 def _compare(real: Json, ours: Json) -> Iterator[tuple[str, str, str]]:
-    if _code(real) != _code(ours):
-        yield "code", canonical(_code(real)), canonical(_code(ours))
+    if code_of(real) != code_of(ours):
+        yield "code", canonical(code_of(real)), canonical(code_of(ours))
     elif _ids(real) != _ids(ours):
         is_reordered = Counter(_ids(real)) == Counter(_ids(ours))
         yield "order of " * is_reordered + "messages", canonical(_ids(real)), canonical(_ids(ours))
     else:
-        is_refused = _code(real) not in (0, "OK")
+        is_refused = code_of(real) not in (0, "OK")
         yield from _compare_parts("", real, ours, is_refused)
 
 

@@ -89,7 +89,7 @@ def _likely(cast: Cast, request: str, field: str, kind: str) -> Json:
     )
 
 
-def _from_catalog(*names: str) -> Maker:
+def from_catalog(*names: str) -> Maker:
     def make(cast: Cast) -> Operation:
         name = cast.choice(names)
         values = {key: _likely(cast, name, key, kind) for key, kind in HEADERS[name].items()}
@@ -109,14 +109,14 @@ _FAMILIES: dict[str, abc.Sequence[Maker]] = {
     "join": [remoting.heartbeat] * 4
     + [remoting.unregister, remoting.lock, remoting.assign, remoting.assign]
     + [remoting.check_filter, remoting.send_reply, remoting.consume_directly],
-    "progress": [_from_catalog(*_PROGRESS)],
+    "progress": [from_catalog(*_PROGRESS)],
     "look up": [remoting.query, remoting.view],
     "administer": [remoting.update_topic, remoting.update_group] * 5 + [remoting.delete_topic],
     "guard": [remoting.manage_user],
-    "catalog": [_from_catalog(*_WITH_HEADER)] * 5 + [_from_catalog(*_OTHERS)],
+    "catalog": [from_catalog(*_WITH_HEADER)] * 5 + [from_catalog(*_OTHERS)],
 }
 _ALONE: list[Maker] = [
-    *[_from_catalog(*_OF_WHOLE_CLUSTER), _from_catalog(*_OF_WHOLE_CLUSTER[:2])] * 4,
+    *[from_catalog(*_OF_WHOLE_CLUSTER), from_catalog(*_OF_WHOLE_CLUSTER[:2])] * 4,
     *_FAMILIES["administer"],
     *[remoting.update_settings] * 2,
     *[remoting.look_at_held] * 2,
@@ -127,7 +127,7 @@ _ALONE: list[Maker] = [
     remoting.pop,
     remoting.heartbeat,
     remoting.assign,
-    *[_from_catalog("WIPE_WRITE_PERM_OF_BROKER", "ADD_WRITE_PERM_OF_BROKER"), grpc.route] * 2,
+    *[from_catalog("WIPE_WRITE_PERM_OF_BROKER", "ADD_WRITE_PERM_OF_BROKER"), grpc.route] * 2,
     lambda _: Operation("GET_ROUTEINFO_BY_TOPIC", {"topic": "TBW102"}),
 ]
 
@@ -167,7 +167,7 @@ def _spoil(cast: Cast, operation: Operation) -> Operation:
     return _note(spoilt, f"{'malformed' if key in values else 'missing'} {key}")
 
 
-def _draw(cast: Cast, makers: abc.Sequence[Maker]) -> list[Operation]:
+def draw(cast: Cast, makers: abc.Sequence[Maker]) -> list[Operation]:
     operation = cast.choice(makers)(cast)
     if not cast.is_rough and (operation.name.startswith("DELETE_") or "any" in operation.notes):
         return []
@@ -185,7 +185,7 @@ def generate(seed: int) -> Sequence:
     operations += [remoting.create_group(cast, group) for group in cast.groups]
     if seed % _ALONE_EVERY == 0:
         cast.may_wait = False
-        operations += [it for _ in range(_PHASE_LENGTH) for it in _draw(cast, _ALONE)]
+        operations += [it for _ in range(_PHASE_LENGTH) for it in draw(cast, _ALONE)]
         return Sequence(seed, tuple(operations), alone=True)
 
     weights = {family: cast.one(0, 0, 1, 1, 3) for family in _FAMILIES}
@@ -204,7 +204,7 @@ def generate(seed: int) -> Sequence:
         # A popped message with a delay level comes back after two SHORT deadlines.
         operations += [Operation(PAUSE)] * (1 + cast.delays_by_level) if phase else []
         families = cast.choices(list(weights), list(weights.values()), k=_PHASE_LENGTH)
-        steps = [_draw(cast, _FAMILIES[family]) for family in families]
+        steps = [draw(cast, _FAMILIES[family]) for family in families]
         for _ in range(cast.one(0, 0, 1, 2) if phase < _PHASES - 1 else 0):
             steps.insert(cast.randrange(len(steps)), remoting.long_poll(cast))
         operations += [operation for step in steps for operation in step]

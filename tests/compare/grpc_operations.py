@@ -10,7 +10,7 @@ from remoting_operations import about
 _ENDPOINTS = {"scheme": "IPv4", "addresses": [{"host": "127.0.0.1", "port": "$port"}]}
 _RECEIPT = {"group": {"name": "$group"}, "topic": {"name": "$topic"}}
 _ENTRY = {"message_id": "$id", "receipt_handle": "$handle"}
-_PRODUCER = 2
+PRODUCER = 2
 # It never sends its settings.
 _STRANGER = 3
 
@@ -26,7 +26,7 @@ def _seconds(millis: int) -> str:
 def start_producer(cast: Cast) -> Operation:
     topics = [{"name": named(topic)} for topic in cast.topics]
     settings = {"client_type": "PRODUCER", "publishing": {"topics": topics}}
-    return Operation("Telemetry", {"settings": settings}, client=_PRODUCER)
+    return Operation("Telemetry", {"settings": settings}, client=PRODUCER)
 
 
 def start_consumer(cast: Cast, client: int) -> Operation:
@@ -61,14 +61,14 @@ def session(cast: Cast) -> Operation:
         _route(topic),
         Operation("QueryAssignment", {"topic": topic, "group": group, "endpoints": _ENDPOINTS}),
         Operation("SyncLiteSubscription", {"topic": topic, "group": group}),
-        Operation("NotifyClientTermination", client=_PRODUCER),
+        Operation("NotifyClientTermination", client=PRODUCER),
         replace(cast.one(receive(cast), Operation("Heartbeat")), client=_STRANGER),
         Operation(cast.choice(unserved)),
         Operation(cast.choice(unserved)),
     )
 
 
-def _message(cast: Cast, topic: str) -> Json:
+def message(cast: Cast, topic: str) -> Json:
     declared = TYPES.get(topic.removeprefix(named(""))) or "NORMAL"
     kind = cast.usually(declared, declared, "NORMAL", "FIFO", "DELAY", "TRANSACTION")
     # Any other would go to a queue at random.
@@ -100,22 +100,22 @@ def _message(cast: Cast, topic: str) -> Json:
         many = {f"p{index}": "v" for index in range(cast.one(8, 128))}
         properties |= cast.one({"TAGS": "x"}, {"a": "\n"}, {"a": ""}, {"a": "v" * 2000}, many)
     body = cast.usually("body", "正文", "正文", "x" * 3000, "")
-    message = {"topic": {"name": topic}, "user_properties": properties, "body": body}
-    return message | {"system_properties": system}
+    content = {"topic": {"name": topic}, "user_properties": properties, "body": body}
+    return content | {"system_properties": system}
 
 
 def send(cast: Cast) -> Operation:
     topic = cast.usually(cast.topic(), cast.topic(), cast.topic(), "TBW102", "a b")
     count = cast.usually(1, 1, 1, 2, 0) if queue_count(topic) == 1 else 1
-    messages = [_message(cast, topic) for _ in range(count)]
-    return Operation("SendMessage", {"messages": messages}, client=_PRODUCER)
+    messages = [message(cast, topic) for _ in range(count)]
+    return Operation("SendMessage", {"messages": messages}, client=PRODUCER)
 
 
 def end_transaction(cast: Cast) -> Operation:
     fields = {"topic": {"name": "$topic"}, "message_id": "$id", "source": "SOURCE_CLIENT"}
     fields |= {"transaction_id": cast.usually("$id", "", "unknown")}
     fields |= {"resolution": cast.one("COMMIT", "COMMIT", "ROLLBACK")}
-    return replace(about(cast, "transaction", "EndTransaction", fields), client=_PRODUCER)
+    return replace(about(cast, "transaction", "EndTransaction", fields), client=PRODUCER)
 
 
 def recall(cast: Cast) -> Operation:

@@ -12,7 +12,6 @@ import catalog
 import recordings
 import report
 from differences import Verdict, judge
-from generate import generate
 from operation import Sequence
 from profiles import PROFILES
 from recordings import Recording
@@ -95,7 +94,7 @@ def run(arguments: argparse.Namespace, binary: Path, findings: Report) -> None:
         while left := min(arguments.sequences - len(recording), _SEQUENCES_PER_CLUSTER):
             print(f"profile {profile}, seeds {seed} to {seed + left - 1}", flush=True)
             with rocketmq(PROFILES[profile]) as real:
-                sequences = [generate(seed + step) for step in range(left)]
+                sequences = [PROFILES[profile].generate(seed + step) for step in range(left)]
                 recording += comparison.run(real, sequences, arguments.repeats)
                 for kind in sorted(findings.kinds.keys() - shrunk)[
                     : arguments.shrink - len(shrunk)

@@ -80,11 +80,17 @@ class Memory:
 
     def _learn_popped(self, request: Json, header: Json, message: Json) -> None:
         """Makes the handle as the Java client does: its own, unless the record has one."""
+        properties = message["properties"]
+        if request["topic"].startswith("%LMQ%") and message["reconsumeTimes"] == 0:
+            queues = properties["INNER_MULTI_DISPATCH"].split(",")
+            offsets = properties["INNER_MULTI_QUEUE_OFFSET"].split(",")
+            offset = offsets[queues.index(request["topic"])]
+            message = message | {"queueId": 0, "queueOffset": offset}
         queue = f"{int(message['topic'].startswith('%RETRY%'))} {message['queueId']} "
         starts = [part for part in header["startOffsetInfo"].split(";") if part.startswith(queue)]
         start = starts[0].split()[2] if starts else message["queueOffset"]
         place = [queue[0], "broker-a", str(message["queueId"]), str(message["queueOffset"])]
-        given = message["properties"].get("POP_CK", "").split()
+        given = properties.get("POP_CK", "").split()
         start, place = (given[0], given[4:]) if given else (start, place)
         self._add_popped(header, request["consumerGroup"], request["topic"], place, start)
 
@@ -128,7 +134,10 @@ class Memory:
                 topic=request["message_queue"]["topic"]["name"],
                 id=message["system_properties"]["message_id"],
                 handle=message["system_properties"]["receipt_handle"],
+                lite_topic=message["system_properties"].get("lite_topic", ""),
             )
+            if message["system_properties"].get("queue_offset", "0") != "0":
+                self._results["not first"].append(self._results["received"][-1])
 
 
 def _place(message: Json) -> dict[str, Json]:

@@ -17,6 +17,11 @@ SKIPPED = "SKIPPED"
 # The note of a long poll. Its answer is among those of the next pause, if it has come by then.
 HELD = "held"
 LONG_POLL = "long poll"
+# The note of a pause in which producers answer the checks of their transactions.
+ANSWERING = "answering"
+# The super user of a cluster that checks signatures, and every user's password.
+ADMIN = "admin"
+PASSWORD = "secret"
 SHORT_MS = 10_000
 LONG_MS = 3_600_000
 
@@ -34,6 +39,8 @@ class Operation:
     pick: int = 0
     notes: tuple[str, ...] = ()
     """What is unusual about it, for the rules in differences.toml."""
+    user: str = ""
+    """Who signs it, if anybody."""
 
     @property
     def is_grpc(self) -> bool:
@@ -42,6 +49,7 @@ class Operation:
     def __str__(self) -> str:
         parts = [self.name, *(f"[{note}]" for note in self.notes)]
         parts += [f"client={self.client}"] if self.client else []
+        parts += [f"user={self.user}"] if self.user else []
         parts += [f"about={self.about}#{self.pick}"] if self.about else []
         parts += [json.dumps(part, ensure_ascii=False) for part in (self.fields, self.body) if part]
         return " ".join(parts).replace("${run}", "")

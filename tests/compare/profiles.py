@@ -1,8 +1,14 @@
 """The settings that sequences run under: those of broker.conf, and those of rmq-proxy.json."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from operation import Json
+import checks
+import lite
+import signed
+from generate import generate
+from operation import ADMIN, PASSWORD, Json, Sequence
 
 # What makes RocketMQ repeatable: deadlines that are SHORT or LONG, and no choice left to chance.
 _REPEATABLE = {
@@ -29,6 +35,7 @@ _FEATURES = {"enablePropertyFilter": "true", "recallMessageEnable": "true"}
 class Profile:
     own_broker: dict[str, str] = field(default_factory=dict)
     own_proxy: dict[str, Json] = field(default_factory=dict)
+    generate: Callable[[int], Sequence] = generate
 
     @property
     def broker(self) -> dict[str, str]:
@@ -90,6 +97,27 @@ PROFILES = {
             "grpcClientConsumerMaxLongPollingTimeoutMillis": 15_000,
         },
     ),
+    "signed": Profile(
+        _FEATURES
+        | {
+            "authenticationEnabled": "true",
+            "authorizationEnabled": "true",
+            "initAuthenticationUser": json.dumps({"username": ADMIN, "password": PASSWORD}),
+        },
+        generate=signed.generate,
+    ),
+    "checks": Profile(
+        {
+            "transactionTimeOut": "3000",
+            "transactionCheckInterval": "1500",
+            "transactionCheckMax": "2",
+            # Or a verdict would be stored only after the next check.
+            "transactionOpBatchInterval": "50",
+        },
+        {"transactionHeartbeatPeriodSecond": 1},
+        checks.generate,
+    ),
+    "lite": Profile({"enableLmq": "true", "enableMultiDispatch": "true"}, generate=lite.generate),
 }
 
 

@@ -1,6 +1,8 @@
 """A gRPC client that sends any request, with the schema of Apache's Python SDK."""
 
+import contextlib
 import queue
+import threading
 from collections.abc import Iterator
 
 import grpc
@@ -8,6 +10,7 @@ from google.protobuf import json_format
 from rocketmq.grpc_protocol import service_pb2, service_pb2_grpc
 
 from operation import Json
+from signing import Metadata
 
 _PATIENCE_SECONDS = 20
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["MessagingService"]
@@ -21,30 +24,43 @@ class ProxyClient:
         headers = {"client-id": client_id, "language": "JAVA", "client-version": "5.2.2"}
         self._metadata = [(f"x-mq-{name}", value) for name, value in headers.items()]
         self._streams: list[tuple[queue.Queue[Json], Json]] = []
+        self._commands: list[Json] = []
 
     def close(self) -> None:
         for commands, _ in self._streams:
             commands.put(None)
         self._channel.close()
 
-    def call(self, method: str, fields: Json) -> Json:
+    def take_commands(self) -> list[Json]:
+        """Those that have come over Telemetry since the last call."""
+        return [self._commands.pop(0) for _ in range(len(self._commands))]
+
+    def call(self, method: str, fields: Json, credentials: Metadata) -> Json:
+        metadata = self._metadata + credentials
         request = getattr(service_pb2, _SERVICE.methods_by_name[method].input_type.name)()
         json_format.ParseDict(fields, request)
         try:
             if method == "Telemetry":
-                return self._open_telemetry(request)
+                return self._open_telemetry(request, metadata)
             send = getattr(self._stub, method)
-            response = send(request, metadata=self._metadata, timeout=_PATIENCE_SECONDS)
+            response = send(request, metadata=metadata, timeout=_PATIENCE_SECONDS)
             return _merge(response) if isinstance(response, Iterator) else _plain(response)
         except grpc.RpcError as error:
             return {"status": {"code": f"gRPC {error.code().name}", "message": error.details()}}
 
-    def _open_telemetry(self, command: Json) -> Json:
+    def _open_telemetry(self, command: Json, metadata: Metadata) -> Json:
         commands: queue.Queue[Json] = queue.Queue()
         commands.put(command)
-        answers = self._stub.Telemetry(iter(commands.get, None), metadata=self._metadata)
+        answers = self._stub.Telemetry(iter(commands.get, None), metadata=metadata)
         self._streams.append((commands, answers))
-        return _plain(next(answers))
+        settings = _plain(next(answers))
+        threading.Thread(target=self._listen, args=(answers,), daemon=True).start()
+        return settings
+
+    def _listen(self, answers: Iterator[Json]) -> None:
+        with contextlib.suppress(grpc.RpcError):
+            for command in answers:
+                self._commands.append(_plain(command))
 
 
 def _plain(message: Json) -> Json:

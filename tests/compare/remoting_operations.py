@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cast import BORN, FILTERS, TYPES, Cast, named, queue_count
-from operation import HELD, LONG_MS, Json, Operation
+from operation import HELD, LONG_MS, PASSWORD, Json, Operation
 
 # In the order of the letters that the second form of a send names them by.
 _SEND_FIELDS = (
@@ -12,7 +12,7 @@ _SEND_FIELDS = (
 )
 _SEND_FIELDS += " flag properties reconsumeTimes unitMode maxReconsumeTimes batch"
 _LETTERS = dict(zip(_SEND_FIELDS.split(), "abcdefghijklm", strict=True))
-_PRODUCERS = named("producers")
+PRODUCERS = named("producers")
 
 
 def about(cast: Cast, kind: str, name: str, fields: Json, body: Json = None) -> Operation:
@@ -29,11 +29,11 @@ def _properties(cast: Cast) -> dict[str, str]:
     return properties
 
 
-def _send(
+def send_to(
     cast: Cast, topic: str, more: Json = None, body: Json = None, **header: Json
 ) -> Operation:
     fields = {
-        "producerGroup": _PRODUCERS,
+        "producerGroup": PRODUCERS,
         "topic": topic,
         "defaultTopic": cast.usually("TBW102", "TBW102", named("plain")),
         "defaultTopicQueueNums": 1,
@@ -55,14 +55,14 @@ def _send(
 
 def send(cast: Cast) -> Operation:
     extras = ({"__SHARDINGKEY": "g"}, {"_SYS_MSG_PRIORITY_": cast.one("0", "1", "9", "-1")})
-    operation = _send(cast, cast.topic(), cast.usually({}, *extras, {"POP_CK": "stale"}))
+    operation = send_to(cast, cast.topic(), cast.usually({}, *extras, {"POP_CK": "stale"}))
     return replace(operation, body="", notes=("missing body",)) if cast.chance(0.3) else operation
 
 
 def send_tried(cast: Cast) -> Operation:
     topic = cast.one(cast.topic(), f"%RETRY%{cast.group()}")
     limit = cast.one({}, {"maxReconsumeTimes": 1})
-    return _send(cast, topic, reconsumeTimes=cast.one(1, 2, 16, 17), **limit)
+    return send_to(cast, topic, reconsumeTimes=cast.one(1, 2, 16, 17), **limit)
 
 
 def send_batch(cast: Cast) -> Operation:
@@ -70,7 +70,7 @@ def send_batch(cast: Cast) -> Operation:
     batch = [
         {"flag": flag, "body": "item", "properties": _properties(cast)} for flag in range(count)
     ]
-    return _send(cast, cast.topic(), body=batch, batch="true", properties={"WAIT": "true"})
+    return send_to(cast, cast.topic(), body=batch, batch="true", properties={"WAIT": "true"})
 
 
 def send_delayed(cast: Cast) -> Operation:
@@ -81,28 +81,28 @@ def send_delayed(cast: Cast) -> Operation:
     elif cast.may_wait:
         delays += [{"TIMER_DELIVER_MS": "$soon"}] * 3
         delays += [cast.one({"TIMER_DELAY_SEC": "10"}, {"TIMER_DELAY_MS": "10000", "DELAY": "0"})]
-    return _send(cast, cast.topic(), cast.choice(delays))
+    return send_to(cast, cast.topic(), cast.choice(delays))
 
 
 def cancel_timer(cast: Cast) -> Operation:
-    sent = _send(cast, "$topic", {"TIMER_DELIVER_MS": "$due", "TIMER_DEL_UNIQKEY": "$id"})
+    sent = send_to(cast, "$topic", {"TIMER_DELIVER_MS": "$due", "TIMER_DEL_UNIQKEY": "$id"})
     return replace(about(cast, "timer", sent.name, sent.fields, sent.body), notes=())
 
 
 def recall(cast: Cast) -> Operation:
     handle = cast.usually("$handle", "bm8")
-    fields = {"producerGroup": _PRODUCERS, "topic": cast.usually("$topic", cast.topic())}
+    fields = {"producerGroup": PRODUCERS, "topic": cast.usually("$topic", cast.topic())}
     return about(cast, "timer", "RECALL_MESSAGE", fields | {"recallHandle": handle})
 
 
 def send_half(cast: Cast) -> Operation:
     """RocketMQ would give up one that was born long ago, in a topic that all sequences share."""
-    marks = {"TRAN_MSG": "true", "PGROUP": _PRODUCERS}
-    return _send(cast, cast.topic(), marks, sysFlag=4, bornTimestamp="$now")
+    marks = {"TRAN_MSG": "true", "PGROUP": PRODUCERS}
+    return send_to(cast, cast.topic(), marks, sysFlag=4, bornTimestamp="$now")
 
 
 def end_transaction(cast: Cast) -> Operation:
-    fields = {"topic": "$topic", "producerGroup": cast.usually(_PRODUCERS, "strangers")}
+    fields = {"topic": "$topic", "producerGroup": cast.usually(PRODUCERS, "strangers")}
     fields |= {"tranStateTableOffset": "$offset", "commitLogOffset": "$position", "msgId": "$id"}
     fields |= {"commitOrRollback": cast.one("8", "8", "12")}
     fields |= {"fromTransactionCheck": cast.usually("false", "true")}
@@ -111,7 +111,7 @@ def end_transaction(cast: Cast) -> Operation:
 
 def send_reply(cast: Cast) -> Operation:
     reply = {"MSG_TYPE": "reply", "REPLY_TO_CLIENT": named(cast.one("client0", "client1"))}
-    sent = _send(cast, cast.topic(), reply)
+    sent = send_to(cast, cast.topic(), reply)
     return replace(sent, name=sent.name.replace("SEND_", "SEND_REPLY_"))
 
 
@@ -233,7 +233,7 @@ def _subscription(cast: Cast, topic: str) -> Json:
 
 
 def _producers(cast: Cast) -> str:
-    return cast.one(_PRODUCERS, _PRODUCERS, named("neighbours"))
+    return cast.one(PRODUCERS, PRODUCERS, named("neighbours"))
 
 
 def heartbeat(cast: Cast) -> Operation:
@@ -364,7 +364,7 @@ def update_settings(cast: Cast) -> Operation:
 
 def manage_user(cast: Cast) -> Operation:
     name = named(cast.usually("ann", "bob"))
-    user = {"password": "secret", "userType": cast.one("Normal", "Normal", "Super")}
+    user = {"password": PASSWORD, "userType": cast.one("Normal", "Normal", "Super")}
     entry = {
         "resource": cast.one("Topic:a", "Topic:a*", "Group:g", "*"),
         "actions": cast.one(["Pub"], ["Sub", "Get"], ["All"]),

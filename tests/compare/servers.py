@@ -14,15 +14,13 @@ from harness import minimq
 from harness.process import LOOPBACK
 from harness.rocketmq import Options, RocketMQ
 
-from operation import LONG_MS, SHORT_MS, Json, Operation, Sequence
+from operation import ADMIN, LONG_MS, SHORT_MS, Json, Operation, Sequence
 from profiles import Profile
 from recordings import Recording
-from session import Session, Target
+from session import PAUSE_SECONDS, Session, Target
 
 Answers = list[Json]
 
-# RocketMQ brings a popped message back some seconds late.
-_PAUSE_SECONDS = SHORT_MS / 1000 + 9
 _SETTLE_SECONDS = 0.1
 _AT_A_TIME = 300
 _START_EVERY_SECONDS = 0.5
@@ -58,14 +56,15 @@ class Real:
             namesrv=cluster.endpoints.namesrv,
             broker=f"{LOOPBACK}:{cluster.broker_ports['broker-a']}",
             grpc=cluster.endpoints.grpc or "",
-            pause=lambda: time.sleep(_PAUSE_SECONDS),
+            pause=time.sleep,
             settle=lambda: time.sleep(_SETTLE_SECONDS),
             hurry_seconds=SHORT_MS / 1000 - 3,
         )
         lines = "\n".join(
             f"{key}={profile.broker.get(key, usual)}" for key, usual in _DEFAULTS.items()
         )
-        self._restore = Sequence(0, (Operation("UPDATE_BROKER_CONFIG", {}, lines),), alone=True)
+        restore = Operation("UPDATE_BROKER_CONFIG", {}, lines, user=ADMIN)
+        self._restore = Sequence(0, (restore,), alone=True)
         self._quiet_at = 0.0
 
     def record(self, sequences: list[Sequence]) -> Recording:
@@ -85,7 +84,7 @@ class Real:
                 time.sleep(_START_EVERY_SECONDS)
             answers |= {index: run.result() for index, run in runs.items()}
         if shared:
-            self._quiet_at = time.monotonic() + _PAUSE_SECONDS
+            self._quiet_at = time.monotonic() + PAUSE_SECONDS
         return [answers[index] for index in range(len(sequences))]
 
 
@@ -115,7 +114,7 @@ def run_on_minimq(binary: Path, profile: Profile, sequences: list[Sequence]) -> 
                     namesrv=cluster.namesrv,
                     broker=cluster.brokers[0],
                     grpc=cluster.grpc or "",
-                    pause=lambda: _advance(cluster.http or ""),
+                    pause=lambda seconds: _advance(cluster.http or "", seconds),
                     # Deadlines that were set one after the other must not fall on one millisecond.
                     settle=lambda: time.sleep(0.001),
                 )
@@ -125,11 +124,11 @@ def run_on_minimq(binary: Path, profile: Profile, sequences: list[Sequence]) -> 
         return list(pool.map(run, sequences))
 
 
-def _advance(url: str) -> None:
-    body = json.dumps({"by": f"{_PAUSE_SECONDS:.0f}s"}).encode()
+def _advance(url: str, seconds: float) -> None:
+    body = json.dumps({"by": f"{seconds * 1000:.0f}ms"}).encode()
     headers = {"Content-Type": "application/json"}
     urllib.request.urlopen(
         urllib.request.Request(f"{url}/api/clock/advance", body, headers)
     ).close()
-    # For the long polls that this has woken.
+    # For the long polls that this has woken, and the checks.
     time.sleep(_SETTLE_SECONDS / 4)

@@ -10,9 +10,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from string import Template
 
+import checks
+import signing
 from catalog import CODES, OF_NAME_SERVER
+from differences import code_of
 from memory import Memory
-from operation import HELD, LONG_MS, LONG_POLL, PAUSE, SHORT_MS, SKIPPED, Json, Operation, Sequence
+from operation import (
+    ANSWERING,
+    HELD,
+    LONG_MS,
+    LONG_POLL,
+    PAUSE,
+    SHORT_MS,
+    SKIPPED,
+    Json,
+    Operation,
+    Sequence,
+)
 from proxy import ProxyClient
 from remoting import Connections, encode_batch, encode_properties
 from shapes import Shaper, canonical
@@ -20,6 +34,9 @@ from shapes import Shaper, canonical
 _READS = re.compile(r"GET_|QUERY_|SEARCH_|VIEW_|Query")
 # RocketMQ rounds a timer down to its second.
 _PHASE_SECONDS = SHORT_MS / 1000 - 1.5
+# RocketMQ brings a popped message back some seconds late.
+PAUSE_SECONDS = SHORT_MS // 1000 + 9
+_ANSWERS_WITHIN_SECONDS = 0.5
 _SETTLES_FOR_DEAD_LETTERS = 5
 _STARTS_ANYWHERE = re.compile(r'wide|ranked.*"order": "true"|(ordered|sdkfifo).*ranked')
 _IS_HELD = re.compile(r"TRAN_MSG|DELAY|TIMER_|TRANSACTION|delivery_timestamp")
@@ -31,7 +48,8 @@ class Target:
     namesrv: str
     broker: str
     grpc: str
-    pause: Callable[[], None]
+    pause: Callable[[float], None]
+    """Lets so many seconds pass."""
     settle: Callable[[], None]
     """Returns once what was acknowledged has reached every index, offset and route."""
     hurry_seconds: float = math.inf
@@ -61,6 +79,9 @@ class Session:
                 # A topic is deleted in both places, or in neither.
                 if index and operations[index - 1].name == "DELETE_TOPIC_IN_BROKER":
                     is_late = False
+                # The later ones count on this subscription.
+                if is_late and operation.name == "SyncLiteSubscription":
+                    break
                 if operation.name == SKIPPED or is_late and operation.name != PAUSE:
                     operations[index] = Operation(SKIPPED)
                     answers.append(None)
@@ -77,7 +98,7 @@ class Session:
 
     def _perform(self, operation: Operation) -> Json:
         if operation.name == PAUSE:
-            return self._pause()
+            return self._pause(operation)
         about = self._memory.recall(operation) if operation.about else None
         if operation.about and not about:
             return None
@@ -85,10 +106,8 @@ class Session:
             self._since = min(self._since, time.monotonic())
         variables = self._variables() | (about.variables if about else {})
         fields, body = _fill(operation.fields, variables), _fill(operation.body, variables)
-        if operation.is_grpc:
-            answer = self._call_proxy(operation, fields)
-        else:
-            answer = self._call(operation, fields, body)
+        operation = replace(operation, user=_fill(operation.user, variables))
+        answer = self._call(operation, fields, body)
         if not _READS.match(operation.name):
             self._target.settle()
         # The proxy makes these dead letters, and their topics, after it has answered.
@@ -98,18 +117,45 @@ class Session:
         request = canonical(fields)
         if _STARTS_ANYWHERE.search(request):
             _order_by_queue(answer)
+        answer.get("messages", []).sort(key=_lite_topic)
         self._memory.learn(operation.name, fields, answer, variables)
         if _IS_HELD.search(request):
             _hide_serial(answer)
         shaped = self._shaper.shape(answer, path=operation.name)
         return shaped | {"about": sorted(about.notes)} if about and about.notes else shaped
 
-    def _pause(self) -> Json:
-        self._target.pause()
+    def _take_notices(self) -> list[Json]:
+        commands = (
+            {"code": name, "client": number} | command[name]
+            for number, client in self._grpc_clients.items()
+            for command in client.take_commands()
+            for name in command.keys() - {"status"}
+        )
+        return [*self._connections.take_notices(), *commands]
+
+    def _pause_answering(self) -> list[Json]:
+        """Returns the notices, each check with the reply to its answer."""
+        notices = []
+        for _ in range(round(PAUSE_SECONDS / _ANSWERS_WITHIN_SECONDS)):
+            self._target.pause(_ANSWERS_WITHIN_SECONDS)
+            # RocketMQ sends the checks of one scan from several threads.
+            for notice in sorted(self._take_notices(), key=checks.rank):
+                if answer := checks.answer(notice):
+                    notice["reply"] = code_of(self._call(answer, answer.fields, None))
+                    self._target.settle()
+                notices.append(checks.without_serials(notice))
+        return notices
+
+    def _pause(self, operation: Operation) -> Json:
+        if ANSWERING in operation.notes:
+            received = self._pause_answering()
+        else:
+            self._target.pause(PAUSE_SECONDS)
+            received = self._take_notices()
         self._memory.pause()
         self._since = math.inf
         notices: dict[str, dict[str, Json]] = {}
-        for notice in self._shaper.shape(self._connections.take_notices()):
+        for notice in self._shaper.shape(received):
             kind = f"{notice.pop('code')} to client {notice.pop('client')}"
             notices.setdefault(kind, {})[canonical(notice)] = notice
         told: Json = {kind: list(distinct.values()) for kind, distinct in notices.items()}
@@ -132,6 +178,8 @@ class Session:
         return {"run": self._run, "port": self._target.grpc.split(":")[1], **times, **instants}
 
     def _call(self, operation: Operation, fields: Json, body: Json) -> Json:
+        if operation.is_grpc:
+            return self._call_proxy(operation, fields)
         header = {
             name: encode_properties(value) if isinstance(value, dict) else value
             for name, value in fields.items()
@@ -140,6 +188,8 @@ class Session:
             content = encode_batch(body)
         else:
             content = (json.dumps(body) if isinstance(body, dict) else body or "").encode()
+        if operation.user:
+            header = signing.sign_header(operation.user, header, content)
         address = self._target.namesrv if operation.name in OF_NAME_SERVER else self._target.broker
         code = CODES[operation.name]
         if HELD in operation.notes:
@@ -153,7 +203,8 @@ class Session:
             self._grpc_clients[operation.client] = ProxyClient(self._target.grpc, client_id)
         for message in fields.get("messages", []):
             message["body"] = base64.b64encode(message["body"].encode()).decode()
-        return self._grpc_clients[operation.client].call(operation.name, fields)
+        credentials = signing.sign_call(operation.user) if operation.user else []
+        return self._grpc_clients[operation.client].call(operation.name, fields, credentials)
 
 
 def _fill(value: Json, variables: dict[str, Json]) -> Json:
@@ -179,6 +230,11 @@ def _order_by_queue(answer: Json) -> None:
     for name in ("startOffsetInfo", "msgOffsetInfo", "orderCountInfo"):
         if name in header:
             header[name] = ";".join(sorted(header[name].split(";")))
+
+
+def _lite_topic(message: Json) -> str:
+    """RocketMQ reads a client's lite topics in the order of its events, which its timers change."""
+    return str(message.get("system_properties", {}).get("lite_topic", ""))
 
 
 def _hide_serial(answer: Json) -> None:

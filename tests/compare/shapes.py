@@ -67,6 +67,8 @@ class Shaper:
             return "<long>" if int(value) >= LONG_MS else "<short>"
         if key == "receipt_handle":
             return "<handle>" if value else value
+        if key == "Signature":
+            return "<signature>"
         if key in ("port", "listenPort"):
             return "<port>"
         if type(value) is int and _MILLIS.fullmatch(str(value)):
