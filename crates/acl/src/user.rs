@@ -63,7 +63,9 @@ impl User {
         {
             return deny(format!("a user name has 1 to {MAX_NAME_CHARS} printable characters"));
         }
-        let Some(password) = details.password else { return deny("a new user needs a password") };
+        let Some(password) = details.password else {
+            return deny("password can not be blank for a new user");
+        };
         Ok(Self {
             name: name.into(),
             password,

@@ -1,5 +1,6 @@
 //! The calls of the service, by family.
 
+pub mod answer;
 mod call;
 pub mod consume;
 pub mod lite;

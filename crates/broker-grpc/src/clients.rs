@@ -1,7 +1,7 @@
 //! The gRPC clients. Each is a peer of every broker, until it says goodbye or the last connection
 //! that it called on ends.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Weak};
 
 use minimq_broker::{Broker, Brokers, Link, Notice, Peer, Protocol};
@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{Sender, WeakSender};
 
+use crate::renewals::Renewals;
 use crate::role::Role;
 use crate::schema::{Code, Settings, Status};
 use crate::status::{Result, refuse};
@@ -88,8 +89,7 @@ pub struct Client {
     pub role: Mutex<Option<Arc<Role>>>,
     /// Ends its long polls when it says goodbye.
     pub leaving: Notify,
-    /// The ids of the lite messages that are renewed for it.
-    pub unanswered_lite: Mutex<HashSet<String>>,
+    pub renewals: Mutex<Renewals>,
     turns: Mutex<HashMap<Name, u64>>,
     half_messages: Mutex<VecDeque<HalfMessage>>,
 }
@@ -121,7 +121,7 @@ impl Client {
             outbox,
             role: Mutex::default(),
             leaving: Notify::new(),
-            unanswered_lite: Mutex::default(),
+            renewals: Mutex::default(),
             turns: Mutex::default(),
             half_messages: Mutex::default(),
         }
@@ -167,7 +167,7 @@ impl Client {
 
     fn leave(&self) {
         *self.role.lock() = None;
-        self.unanswered_lite.lock().clear();
+        *self.renewals.lock() = Renewals::default();
         self.leaving.notify_waiters();
         self.peers().for_each(|(broker, peer)| broker.disconnect(peer.id));
     }

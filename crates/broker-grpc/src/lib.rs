@@ -8,6 +8,7 @@ mod calls;
 mod clients;
 mod convert;
 mod names;
+mod renewals;
 mod role;
 mod routing;
 pub mod schema;
@@ -26,7 +27,7 @@ use tokio::sync::Notify;
 use tracing::info;
 
 use access::Needs;
-use calls::{Call, consume, lite, produce, route, session};
+use calls::{Call, answer, consume, lite, produce, route, session};
 use clients::{Callers, Clients};
 use schema::{Code, ReceiveMessageResponse, Status, Time};
 use status::{Refusal, Result};
@@ -157,15 +158,15 @@ impl Channel {
             }
             "AckMessage" => {
                 let (call, request) = permitted(call, request).await?;
-                let response = consume::ack(call, request).await?;
+                let response = answer::ack(call, request).await?;
                 let statuses = response.entries.iter().flat_map(|entry| &entry.status);
                 for status in statuses.filter(|status| status.code() != Code::Ok) {
                     self.note_refusal(method, status.code, &status.message);
                 }
                 write_one(response)
             }
-            "ChangeInvisibleDuration" => unary(call, request, consume::change_invisibility).await?,
-            "ForwardMessageToDeadLetterQueue" => unary(call, request, consume::give_up).await?,
+            "ChangeInvisibleDuration" => unary(call, request, answer::change_invisibility).await?,
+            "ForwardMessageToDeadLetterQueue" => unary(call, request, answer::give_up).await?,
             "SyncLiteSubscription" => unary(call, request, lite::sync).await?,
             _ => Err(tonic::Status::unimplemented(format!(
                 "Method {method} is unimplemented, as in RocketMQ"

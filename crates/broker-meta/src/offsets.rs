@@ -47,6 +47,7 @@ pub struct Progress {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ordered: Option<OrderedBatch>,
     /// The last ordered pop that was acknowledged whole, with how often each offset was delivered.
+    /// While a repeated pop is out, the same for the one that it repeats.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub last_batch: Vec<(u64, u32)>,
     /// The receipt that the latest ordered ack had.

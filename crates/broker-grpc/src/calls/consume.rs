@@ -1,24 +1,18 @@
-//! Receiving, and the three answers to a message: ack, later, and give up.
+//! Receiving messages.
 
 use std::time::Duration;
 
-use minimq_broker::{
-    Broker, Error, Filter, Invisibility, Leniency, PopRequest, Popped, ReceiptStatus,
-};
-use minimq_model::{Millis, Name, wall_clock};
-use tracing::warn;
+use minimq_broker::{Broker, Filter, Invisibility, Leniency, PopRequest, Popped};
+use minimq_model::{Millis, Name};
 
 use super::call::Call;
 use crate::convert::handle::Handle;
 use crate::convert::{filter, outgoing};
 use crate::names;
+use crate::renewals::Renewal;
 use crate::role::Role;
 use crate::routing::Route;
-use crate::schema::{
-    AckMessageRequest, AckMessageResponse, AckMessageResultEntry, ChangeInvisibleDurationRequest,
-    ChangeInvisibleDurationResponse, Code, ForwardMessageToDeadLetterQueueRequest, Message,
-    ReceiveMessageRequest, Status, StatusResponse, Time,
-};
+use crate::schema::{Code, Message, ReceiveMessageRequest, Time};
 use crate::status::{Refusal, Result, refuse};
 
 const MAX_BATCH: i32 = 32;
@@ -58,14 +52,16 @@ pub async fn receive(
     let config = call.brokers().group_at_proxy(&group);
     // After a restart, a receive overtakes the client's settings.
     let is_lite = call.is_lite_consumer() || config.lite_parent().is_some();
-    check_unanswered_lite(&call, &group)?;
+    if is_lite {
+        check_unanswered_lite(&call, &group)?;
+    }
     // RocketMQ leaves the filter of a lite consumer to its proxy, which knows only tags.
     let filter =
         filter.map(|filter| if is_lite && filter.is_sql() { Filter::default() } else { filter });
     let request = PopRequest {
         ordered: is_lite || config.consume_message_orderly,
         lite_client: is_lite.then(|| call.client.id.clone()),
-        group,
+        group: group.clone(),
         topic,
         // RocketMQ, too, reads all of the broker's queues, whichever one the client names.
         queue_id: None,
@@ -90,9 +86,8 @@ pub async fn receive(
         return refuse(Code::MessageNotFound, cause);
     }
 
-    if is_lite && hidden_for.is_none() {
-        let ids = popped.messages.iter().filter_map(|stored| stored.message.id());
-        call.client.unanswered_lite.lock().extend(ids.map(String::from));
+    if hidden_for.is_none() {
+        renew(&call, &broker, &group, &popped);
     }
     let foreign = popped.messages.iter().find(|stored| stored.message.has_foreign_compression());
     let decompresses = match foreign {
@@ -115,8 +110,23 @@ pub async fn receive(
     Ok(messages)
 }
 
+fn renew(call: &Call, broker: &Broker, group: &Name, popped: &Popped) {
+    for (stored, delivery) in popped.messages.iter().zip(&popped.deliveries) {
+        let Some(id) = stored.message.id() else { continue };
+        let (queue, receipt) = (delivery.topic.clone(), delivery.receipt(popped.popped_at));
+        let renewal =
+            Renewal { group: group.clone(), broker: broker.name().clone(), queue, receipt };
+        let displaced = call.client.renewals.lock().add(id, renewal);
+        if let Some(earlier) = displaced
+            && !call.lenient(Leniency::SeparateRenewals, group)
+        {
+            broker.stop_renewing(group, &earlier.queue, earlier.receipt);
+        }
+    }
+}
+
 fn check_unanswered_lite(call: &Call, group: &Name) -> Result<()> {
-    let count = call.client.unanswered_lite.lock().len();
+    let count = call.client.renewals.lock().message_count();
     let limit = call.setting(|proxy| proxy.grpc_max_unacked_lite);
     if count <= limit.unwrap_or(MAX_UNANSWERED_LITE) as usize
         || limit.is_none() && call.lenient(Leniency::UnpausedLite, group)
@@ -167,7 +177,7 @@ fn wait(call: &Call, request: &ReceiveMessageRequest) -> Result<Duration> {
     Ok(Duration::from_millis(wait as u64))
 }
 
-fn invisible_time(call: &Call, asked: Option<Time>, min: Millis) -> Result<Millis> {
+pub(super) fn invisible_time(call: &Call, asked: Option<Time>, min: Millis) -> Result<Millis> {
     let (span, max) =
         (asked.map_or(0, Time::millis), call.setting(|settings| settings.grpc_max_invisible));
     let cause = if span < min {
@@ -179,124 +189,4 @@ fn invisible_time(call: &Call, asked: Option<Time>, min: Millis) -> Result<Milli
         return Ok(span.min(Millis::MAX / 4));
     };
     refuse(Code::IllegalInvisibleTime, cause)
-}
-
-pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageResponse> {
-    let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
-    let mut entries = Vec::new();
-    for entry in request.entries {
-        call.client.unanswered_lite.lock().remove(&entry.message_id);
-        let outcome = async {
-            let queue = queue(&topic, &entry.lite_topic);
-            let (broker, receipt) = Handle::redeem(
-                &entry.receipt_handle,
-                call.brokers(),
-                &call.client.id,
-                (&group, &queue),
-            )?;
-            let acked = broker.ack(&group, &queue, receipt).await;
-            explain_if_stale(acked.map_err(failed("ack failed"))?, &group, &topic);
-            Ok(())
-        };
-        let status = match outcome.await {
-            Ok(()) => Status::ok(),
-            Err(Refusal::Status(status)) => status,
-            Err(other) => return Err(other),
-        };
-        entries.push(AckMessageResultEntry {
-            message_id: entry.message_id,
-            receipt_handle: entry.receipt_handle,
-            status: Some(status),
-        });
-    }
-
-    let mut statuses = entries.iter().flat_map(|entry| &entry.status);
-    let status = match statuses.next() {
-        None => Status::new(
-            Code::InternalServerError,
-            "ack message result is empty: the request has no entries",
-        ),
-        Some(first) if statuses.all(|other| other.code == first.code) => match first.code() {
-            Code::InvalidReceiptHandle => first.saying("INVALID_RECEIPT_HANDLE"),
-            Code::InternalServerError => first.saying("INTERNAL_SERVER_ERROR"),
-            _ => first.clone(),
-        },
-        Some(_) => {
-            Status::new(Code::MultipleResults, "MULTIPLE_RESULTS: see the status of each entry")
-        }
-    };
-    Ok(AckMessageResponse { status: Some(status), entries })
-}
-
-/// A simple consumer asks for more or less time. A push consumer asks for a retry.
-pub async fn change_invisibility(
-    call: Call,
-    request: ChangeInvisibleDurationRequest,
-) -> Result<ChangeInvisibleDurationResponse> {
-    let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
-    let span = invisible_time(&call, request.invisible_duration, 0)?;
-    call.need_settings(Code::InternalServerError)?;
-    call.client.unanswered_lite.lock().remove(&request.message_id);
-    let queue = queue(&topic, &request.lite_topic);
-    let (broker, receipt) =
-        Handle::redeem(&request.receipt_handle, call.brokers(), &call.client.id, (&group, &queue))?;
-    // For an ordered message that its group is past, RocketMQ gives a handle that has expired.
-    let is_passed = receipt.is_ordered
-        && broker.shown_offset(&group, &queue, receipt.queue_id) > Some(receipt.offset);
-    let expires_at = Some(broker.clock_at(wall_clock() + if is_passed { 0 } else { span }));
-    let changed = broker.change_invisible_time(&group, &queue, receipt, span, request.suspend);
-    let (receipt, status) = changed.await.map_err(failed("changeInvisibleDuration failed"))?;
-    explain_if_stale(status, &group, &topic);
-    let handle = Handle { broker: broker.name().clone(), receipt, expires_at };
-    Ok(ChangeInvisibleDurationResponse {
-        status: Some(Status::ok()),
-        receipt_handle: handle.to_string(),
-    })
-}
-
-pub async fn give_up(
-    call: Call,
-    request: ForwardMessageToDeadLetterQueueRequest,
-) -> Result<StatusResponse> {
-    let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
-    call.need_settings(Code::InternalServerError)?;
-    call.client.unanswered_lite.lock().remove(&request.message_id);
-    let queue = queue(&topic, &request.lite_topic);
-    let (broker, receipt, late_by) =
-        Handle::open(&request.receipt_handle, call.brokers(), &call.client.id, (&group, &queue))?;
-    let status = broker.give_up(&group, &queue, receipt, late_by.is_some()).await?;
-    explain_if_stale(status, &group, &topic);
-    Ok(StatusResponse::ok())
-}
-
-/// What a receipt is for: the topic, or the queue of one of its lite topics.
-fn queue(topic: &Name, lite_topic: &Option<String>) -> Name {
-    match lite_topic.as_deref() {
-        None | Some("") => topic.clone(),
-        Some(name) => minimq_model::names::lite_queue(topic, name),
-    }
-}
-
-/// For an answer to a message, the proxy has no code that says that the topic is gone.
-fn failed(phrase: &str) -> impl FnOnce(Error) -> Refusal {
-    move |error| {
-        let refusal = match error {
-            Error::TopicNotFound { .. } => Refusal::new(Code::InternalServerError, error.remark()),
-            other => other.into(),
-        };
-        match refusal {
-            Refusal::Status(status) => Refusal::Status(status.saying(phrase)),
-            other => other,
-        }
-    }
-}
-
-/// RocketMQ reports success for any handle whose time has not run out, even one that was replaced.
-fn explain_if_stale(status: ReceiptStatus, group: &str, topic: &str) {
-    if status == ReceiptStatus::Expired {
-        warn!(
-            "group {group} answered a message of {topic} with an old receipt handle, which does \
-             not settle it; each delivery and each change of invisible time gives a new one"
-        );
-    }
 }

@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use minimq_broker::{Broker, Brokers, Receipt};
+use minimq_broker::Receipt;
 use minimq_model::{Millis, Name};
-
-use crate::schema::Code;
-use crate::status::{Result, refuse};
 
 // What stands in the place of a redelivery's retry offset.
 const FIRST: &str = "first";
@@ -21,41 +18,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// The broker and the receipt in a handle that has not expired.
-    pub fn redeem<'a>(
-        text: &str,
-        brokers: &'a Brokers,
-        client: &Name,
-        reader: (&Name, &Name),
-    ) -> Result<(&'a Broker, Receipt)> {
-        match Self::open(text, brokers, client, reader)? {
-            (broker, receipt, None) => Ok((broker, receipt)),
-            (.., Some(late_by)) => {
-                let cause =
-                    format!("receipt handle is expired: the invisible time ended {late_by} ms ago");
-                refuse(Code::InvalidReceiptHandle, cause)
-            }
-        }
-    }
-
-    /// The same in any handle, and how long ago that has expired.
-    pub fn open<'a>(
-        text: &str,
-        brokers: &'a Brokers,
-        client: &Name,
-        reader: (&Name, &Name),
-    ) -> Result<(&'a Broker, Receipt, Option<Millis>)> {
-        let Some(Self { broker, receipt, expires_at }) = Self::parse(text) else {
-            return refuse(Code::InternalServerError, "the receipt handle is malformed");
-        };
-        let Some(broker) = brokers.named(&broker) else {
-            return refuse(Code::InvalidReceiptHandle, "the receipt handle is of another cluster");
-        };
-        let (receipt, late_by) = broker.redeem(reader, client, receipt, expires_at);
-        Ok((broker, receipt, late_by))
-    }
-
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let mut words = text.splitn(6, ' ');
         let (queue_id, offset) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
         let (issued_at, kind) = (words.next()?.parse().ok()?, words.next()?);

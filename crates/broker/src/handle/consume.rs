@@ -271,20 +271,22 @@ impl Broker {
         self.complete(|guarded, _| guarded.state.check_pop(request).map(drop))
     }
 
-    /// The receipt that a gRPC client's answer counts for, and how long ago that has expired, if it
-    /// has. `deadline` is by [`Broker::clock_at`].
-    pub fn redeem(
+    /// How long ago a receipt has expired, if it has. `deadline` is by [`Broker::clock_at`].
+    pub fn overdue(
         &self,
-        (group, topic): (&Name, &Name),
-        client: &Name,
+        group: &Name,
+        topic: &Name,
         receipt: Receipt,
-        deadline: Option<Millis>,
-    ) -> (Receipt, Option<Millis>) {
+        deadline: Millis,
+    ) -> Option<Millis> {
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
-        self.apply(|state, now| match state.renewed_instead(queue, receipt, client) {
-            Some(renewed) => (renewed, None),
-            None => (receipt, deadline.and_then(|at| state.overdue(queue, receipt, at, now))),
-        })
+        self.state().overdue(queue, receipt, deadline, wall_clock())
+    }
+
+    /// Has a push consumer's message come back when its last renewal runs out.
+    pub fn stop_renewing(&self, group: &Name, topic: &Name, receipt: Receipt) {
+        let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
+        self.apply(|state, now| state.stop_renewing(queue, receipt, now));
     }
 
     pub async fn ack(&self, group: &Name, topic: &Name, receipt: Receipt) -> Result<ReceiptStatus> {

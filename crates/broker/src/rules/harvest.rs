@@ -133,10 +133,10 @@ impl State {
         let (from, has_batch) =
             (resume_offset.min(end), progress.is_some_and(Progress::has_ordered_batch));
         let ordered = progress.filter(|_| request.ordered);
-        let batch = ordered.map(attempts).unwrap_or_default();
         let is_repeat = ordered.is_some_and(|progress| {
             progress.in_flight.iter().any(|(_, entry)| repeats(request, entry))
         });
+        let batch = ordered.map(|progress| attempts(progress, is_repeat)).unwrap_or_default();
         let earlier =
             |offset| batch.get(&offset).map_or(0, |count| count.saturating_sub(is_repeat.into()));
         let (limit, now) = (harvest.attempt_limit, harvest.now);
@@ -175,7 +175,7 @@ impl State {
                 !entry.is_ordered() || last.is_none() && entry.visible_at > clock
             });
             if last.is_none() && !set.iter().any(|(_, entry)| entry.is_ordered()) {
-                (progress.ordered, progress.last_batch) = (None, Vec::from_iter(batch));
+                (progress.ordered, progress.last_batch) = (None, Vec::from_iter(batch.clone()));
                 progress.last_receipt = 0;
             }
             self.ledger.open(queue).handed_back.retain(|id| set.find(*id).is_some());
@@ -183,6 +183,7 @@ impl State {
         progress.move_to(last.map_or(scan.next, |last| last + 1));
         if last.is_some() {
             progress.ordered = Some(OrderedBatch { from, acknowledged: Vec::new() });
+            progress.last_batch = Vec::from_iter(batch.into_iter().filter(|_| is_repeat));
         }
         Ok(())
     }
@@ -317,11 +318,13 @@ impl State {
 }
 
 /// How often each message of the last ordered batch has been delivered. As in RocketMQ, all from its
-/// first unacknowledged one on come again, even if they were acknowledged.
-fn attempts(progress: &Progress) -> BTreeMap<u64, u32> {
-    let acknowledged = progress.acknowledged_in_order();
+/// first unacknowledged one on come again, even if they were acknowledged. A repeated pop still
+/// knows those that an earlier repeat has left out.
+fn attempts(progress: &Progress, is_repeat: bool) -> BTreeMap<u64, u32> {
+    let left_out = progress.last_batch.iter().filter(|_| is_repeat);
+    let acknowledged = left_out.chain(progress.acknowledged_in_order());
     let open = progress.in_flight.iter().filter(|(_, entry)| entry.is_ordered());
-    acknowledged.iter().copied().chain(open.map(|(at, entry)| (at, entry.attempts))).collect()
+    acknowledged.copied().chain(open.map(|(at, entry)| (at, entry.attempts))).collect()
 }
 
 /// A pop that is repeated because its reply was lost is no new attempt.

@@ -263,11 +263,6 @@ impl State {
         let visible_at = self.clock.after(now, span);
         let attempt_id = request.attempt_id.clone().unwrap_or_default();
         for delivery in &harvest.deliveries {
-            if let Some(client) = &holder {
-                let (topic, queue_id) = (&delivery.topic, delivery.queue_id);
-                let queue = Reading { group: &request.group, topic, queue_id, client: None };
-                self.displace_renewal(queue, delivery.receipt(harvest.receipt), client, now);
-            }
             let entry = InFlight {
                 attempts: delivery.earlier.saturating_add(1),
                 first_popped_at: delivery.first_popped_at.or(Some(harvest.receipt)),

@@ -228,7 +228,7 @@ impl State {
         renewed
     }
 
-    fn put_in_flight(&mut self, queue: Reading, offset: u64, entry: InFlight) {
+    pub(super) fn put_in_flight(&mut self, queue: Reading, offset: u64, entry: InFlight) {
         let is_unplaced = self.in_flight(queue).is_none();
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         progress.is_unplaced |= is_unplaced;

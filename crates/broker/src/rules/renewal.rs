@@ -15,46 +15,13 @@ const RELEASE_GRACE: Millis = 1_000;
 pub(crate) const RENEWAL_PERIOD: Millis = 60_000;
 
 impl State {
-    /// The proxy keeps one receipt for each message of a client, and uses it for any answer about
-    /// that message. This is the one that it has instead of `receipt`, if any.
-    pub(crate) fn renewed_instead(
-        &mut self,
-        queue: Reading,
-        receipt: Receipt,
-        client: &Name,
-    ) -> Option<Receipt> {
-        let deliveries = self.in_flight(queue)?.within(receipt.offset..=receipt.offset);
-        let renewed = deliveries.filter(|(_, entry)| entry.holder.as_ref() == Some(client));
-        let mut receipts = renewed.map(|(_, entry)| Receipt {
-            issued_at: entry.receipt,
-            retry_offset: entry.retry_offset,
-            is_ordered: entry.is_ordered(),
-            ..receipt
-        });
-        let other = receipts
-            .find(|other| *other != receipt && other.shown_place() == receipt.shown_place());
-        drop(receipts);
-        other.filter(|_| !self.lenient(Leniency::SeparateRenewals, queue.group))
-    }
-
-    /// The client is given a message that it still has, whose earlier delivery is then not renewed.
-    pub(super) fn displace_renewal(
-        &mut self,
-        queue: Reading,
-        receipt: Receipt,
-        client: &Name,
-        now: Millis,
-    ) {
-        let Some(earlier) = self.renewed_instead(queue, receipt, client) else { return };
+    pub(crate) fn stop_renewing(&mut self, queue: Reading, receipt: Receipt, now: Millis) {
+        let entry = self.in_flight(queue).and_then(|set| set.find(receipt.id()));
+        let Some(entry) = entry.filter(|entry| entry.holder.is_some()).cloned() else { return };
         let clock = self.clock.read(now);
-        let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
-        if let Some(entry) = progress.in_flight.take(earlier.id()) {
-            let held_for = clock - (entry.visible_at - MAX_RENEWAL);
-            let visible_at = clock + RENEWAL_PERIOD - held_for.rem_euclid(RENEWAL_PERIOD);
-            progress
-                .in_flight
-                .insert(receipt.offset, InFlight { visible_at, holder: None, ..entry });
-        }
+        // The most time that it can have is a whole number of periods.
+        let visible_at = clock + (entry.visible_at - clock - 1) % RENEWAL_PERIOD + 1;
+        self.put_in_flight(queue, receipt.offset, InFlight { visible_at, holder: None, ..entry });
     }
 
     /// RocketMQ's proxy goes on renewing for a client that went without a goodbye, for `span`.

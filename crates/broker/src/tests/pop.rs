@@ -275,11 +275,7 @@ async fn a_jump_that_spares_a_consumer_spares_its_receipt() {
     broker.put("a", &[]);
     let popped = broker.popped().await;
     let deadline = broker.clock_at(popped.popped_at + HOUR);
-    let overdue = || {
-        broker
-            .redeem((&broker.group, &broker.topic), &"c".into(), popped.receipt(0), Some(deadline))
-            .1
-    };
+    let overdue = || broker.overdue(&broker.group, &broker.topic, popped.receipt(0), deadline);
     broker.state().spare_workers(2 * HOUR, popped.popped_at);
     broker.advance(2 * HOUR).unwrap();
     assert_eq!(overdue(), None);
@@ -365,24 +361,4 @@ async fn cloned_offsets_do_not_create_their_group() {
     broker.copy_offsets(&broker.group, &"audit".into(), &broker.topic).unwrap();
     assert_eq!(broker.shown_offset("audit", "orders", 0), Some(1));
     assert!(broker.find_group("audit").is_none());
-}
-
-#[tokio::test]
-async fn a_strict_broker_renews_only_the_later_of_two_deliveries_to_one_client() {
-    for (broker, returns) in [(Fixture::new(), 0), (Fixture::strict(), 1)] {
-        let (group, topic) = (&broker.group, &broker.topic);
-        let consumer = broker.join("c", "orders").await;
-        broker.put("a", &[]);
-        let mut receipts = Vec::new();
-        for _ in 0..2 {
-            broker.commit_offset(group, topic, 0, 0, None).await.unwrap();
-            let invisibility = Invisibility::WhileConnected(consumer.id.clone());
-            let popped = broker.pop(PopRequest { invisibility, ..broker.pop_request() }).await;
-            receipts.push(popped.unwrap().receipt(0));
-        }
-        let (answered, _) = broker.redeem((group, topic), &consumer.id, receipts[0], None);
-        assert_eq!(answered, receipts[returns]);
-        broker.advance(60 * SECOND).unwrap();
-        assert_eq!(broker.popped().await.messages.len(), returns);
-    }
 }
