@@ -214,6 +214,8 @@ impl Exemplar {
             Place::Held(Pending { kind: PendingKind::Transaction { checks }, due_at, .. }) => {
                 let producers = properties.get(key::PRODUCER_GROUP).unwrap_or_default();
                 let has_producer = state.producers(producers).next().is_some();
+                let open = state.stored.transactions.get(&self.stored.position);
+                let checks = open.map_or(checks, |open| open.spent());
                 let limit = state.settings.max_transaction_checks;
                 Fate::TransactionOpen { checks, limit, due_at, has_producer }
             }

@@ -60,7 +60,7 @@ impl State {
             Hold::Timer { due } => (due, PendingKind::Timer),
             Hold::Transaction => {
                 let open = self.stored.transactions.get(&position)?;
-                (open.due, PendingKind::Transaction { checks: open.spent() })
+                (open.due, PendingKind::Transaction { checks: open.checks })
             }
         };
         let due_at = self.clock.to_wall(due);
