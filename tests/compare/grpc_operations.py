@@ -8,8 +8,8 @@ from proxy import METHODS
 from remoting_operations import about
 
 _ENDPOINTS = {"scheme": "IPv4", "addresses": [{"host": "127.0.0.1", "port": "$port"}]}
-_RECEIPT = {"group": {"name": "$group"}, "topic": {"name": "$topic"}}
-_ENTRY = {"message_id": "$id", "receipt_handle": "$handle"}
+RECEIPT = {"group": {"name": "$group"}, "topic": {"name": "$topic"}}
+ENTRY = {"message_id": "$id", "receipt_handle": "$handle"}
 PRODUCER = 2
 # It never sends its settings.
 _STRANGER = 3
@@ -146,14 +146,14 @@ def receive(cast: Cast) -> Operation:
 
 
 def ack(cast: Cast) -> Operation:
-    entries = cast.usually([_ENTRY], [_ENTRY], [], [_ENTRY, {"receipt_handle": "junk"}])
-    return about(cast, "received", "AckMessage", _RECEIPT | {"entries": entries})
+    entries = cast.usually([ENTRY], [ENTRY], [], [ENTRY, {"receipt_handle": "junk"}])
+    return about(cast, "received", "AckMessage", RECEIPT | {"entries": entries})
 
 
 def change_invisibility(cast: Cast) -> Operation:
     span = {"invisible_duration": cast.usually(_seconds(cast.span()), "50000s")}
-    return about(cast, "received", "ChangeInvisibleDuration", _RECEIPT | _ENTRY | span)
+    return about(cast, "received", "ChangeInvisibleDuration", RECEIPT | ENTRY | span)
 
 
 def give_up(cast: Cast) -> Operation:
-    return about(cast, "received", "ForwardMessageToDeadLetterQueue", _RECEIPT | _ENTRY)
+    return about(cast, "received", "ForwardMessageToDeadLetterQueue", RECEIPT | ENTRY)

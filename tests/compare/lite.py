@@ -11,8 +11,8 @@ from operation import PAUSE, SHORT_MS, Json, Operation, Sequence
 _PHASES = 3
 _PHASE_LENGTH = 30
 _PARENT = named("chats")
-_RECEIPT = {"group": {"name": "$group"}, "topic": {"name": "$topic"}}
-_ENTRY = {"message_id": "$id", "receipt_handle": "$handle", "lite_topic": "$lite_topic"}
+_ENTRY = grpc.ENTRY | {"lite_topic": "$lite_topic"}
+_ANSWER = grpc.RECEIPT | _ENTRY
 
 
 class _Chats:
@@ -68,7 +68,8 @@ class _Chats:
         else:
             fields |= {"action": cast.usually("COMPLETE_ADD", "COMPLETE_REMOVE")}
             fields |= {"lite_topic_set": sorted(own)}
-            own &= own if fields["action"] == "COMPLETE_ADD" else set()
+            if fields["action"] == "COMPLETE_REMOVE":
+                own.clear()
         return Operation("SyncLiteSubscription", fields, client=client)
 
     def receive(self, cast: Cast) -> Operation:
@@ -98,17 +99,17 @@ class _Chats:
 
 
 def _ack(cast: Cast) -> Operation:
-    return remoting.about(cast, "received", "AckMessage", _RECEIPT | {"entries": [_ENTRY]})
+    return remoting.about(cast, "received", "AckMessage", grpc.RECEIPT | {"entries": [_ENTRY]})
 
 
 def _hand_back(cast: Cast) -> Operation:
     change = {"invisible_duration": f"{SHORT_MS // 1000}s", "suspend": cast.chance(50)}
-    return remoting.about(cast, "received", "ChangeInvisibleDuration", _RECEIPT | _ENTRY | change)
+    return remoting.about(cast, "received", "ChangeInvisibleDuration", _ANSWER | change)
 
 
 def _give_up(cast: Cast) -> Operation:
     """Not the first message of a lite topic: see "Open differences" in docs/compatibility.md."""
-    return remoting.about(cast, "not first", "ForwardMessageToDeadLetterQueue", _RECEIPT | _ENTRY)
+    return remoting.about(cast, "not first", "ForwardMessageToDeadLetterQueue", _ANSWER)
 
 
 def _light_queue(cast: Cast) -> str:

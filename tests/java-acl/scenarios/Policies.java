@@ -17,18 +17,15 @@ import fixture.Codes;
 import fixture.Differs;
 import fixture.Feature;
 import fixture.GuardedScenario;
+import fixture.Transactional;
 import fixture.Wire;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
-import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
-import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageDecoder;
-import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
 import org.apache.rocketmq.remoting.protocol.RequestCode;
 import org.junit.jupiter.api.Test;
@@ -70,26 +67,13 @@ class Policies extends GuardedScenario {
     @Test
     void theAnswerToATransactionCheckNeedsTheTopicOfHalfMessages() throws Exception {
         allow("Topic:" + topic, "Pub");
-        AtomicInteger checks = new AtomicInteger();
-        TransactionMQProducer producer = configure(new TransactionMQProducer(group, own));
-        producer.setTransactionListener(new TransactionListener() {
-            @Override
-            public LocalTransactionState executeLocalTransaction(Message message, Object argument) {
-                return LocalTransactionState.UNKNOW;
-            }
-
-            @Override
-            public LocalTransactionState checkLocalTransaction(MessageExt message) {
-                checks.incrementAndGet();
-                return LocalTransactionState.COMMIT_MESSAGE;
-            }
-        });
-        producer.setSendMsgTimeout(PATIENCE_MILLIS);
-        producer.setHeartbeatBrokerInterval(1000);
-        cleanUps.add(producer::shutdown);
-        producer.start();
-        producer.sendMessageInTransaction(message("half"), null);
-        eventually(() -> assertTrue(checks.get() > 2));
+        Transactional producer = new Transactional(configure(new TransactionMQProducer(group, own)));
+        producer.client.setSendMsgTimeout(PATIENCE_MILLIS);
+        producer.client.setHeartbeatBrokerInterval(1000);
+        cleanUps.add(producer.client::shutdown);
+        producer.client.start();
+        producer.send(message("half"), LocalTransactionState.UNKNOW);
+        eventually(() -> assertTrue(producer.checks.size() > 2));
         assertNotEquals(OK, ask(ROOT, pull(topic)).getCode());
         allow("Topic:RMQ_SYS_TRANS_HALF_TOPIC", "Pub");
         eventually(() -> assertCode(OK, ask(ROOT, pull(topic))));

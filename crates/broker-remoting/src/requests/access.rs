@@ -128,7 +128,9 @@ impl<'a> Guard<'a> {
     }
 
     pub fn message_by_position(&self) -> Result<&'a Command> {
-        optional_name(self.request, "topic").map(|_| self.topic(&[Get])).transpose()?;
+        if optional_name(self.request, "topic").is_some() {
+            self.topic(&[Get])?;
+        }
         self.message("offset", &[Get])
     }
 

@@ -31,7 +31,7 @@ impl Receipt {
         self.retry_offset.map_or((self.queue_id, self.offset), |offset| (0, offset))
     }
 
-    pub(super) fn id(self) -> DeliveryId {
+    fn id(self) -> DeliveryId {
         DeliveryId { offset: self.offset, receipt: self.issued_at, retry_offset: self.retry_offset }
     }
 }
@@ -242,7 +242,7 @@ impl State {
         latest.map_or(now, |entry| now.max(entry.receipt + 1))
     }
 
-    fn delivery(&self, queue: Reading, receipt: Receipt) -> Option<&InFlight> {
+    pub(super) fn delivery(&self, queue: Reading, receipt: Receipt) -> Option<&InFlight> {
         self.in_flight(queue)?.find(receipt.id())
     }
 

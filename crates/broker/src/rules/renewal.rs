@@ -16,7 +16,7 @@ pub(crate) const RENEWAL_PERIOD: Millis = 60_000;
 
 impl State {
     pub(crate) fn stop_renewing(&mut self, queue: Reading, receipt: Receipt, now: Millis) {
-        let entry = self.in_flight(queue).and_then(|set| set.find(receipt.id()));
+        let entry = self.delivery(queue, receipt);
         let Some(entry) = entry.filter(|entry| entry.holder.is_some()).cloned() else { return };
         let clock = self.clock.read(now);
         // The most time that it can have is a whole number of periods.
