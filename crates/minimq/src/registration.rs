@@ -89,5 +89,6 @@ fn registration(broker: BrokerIdentity, change: TopicChange) -> Registration {
         data_version: change.data_version,
         filter_servers: Vec::new(),
         heartbeat_timeout: None,
+        has_acting_master: Some(false),
     }
 }

@@ -40,4 +40,6 @@ pub struct Registration {
     pub filter_servers: Vec<String>,
     /// How long the broker may stay silent, if not for the default time.
     pub heartbeat_timeout: Option<Millis>,
+    /// Whether a slave stands in for a missing master, for reads. RocketMQ 4 does not say.
+    pub has_acting_master: Option<bool>,
 }

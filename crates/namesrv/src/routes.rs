@@ -58,6 +58,8 @@ pub struct BrokerData {
     pub name: Name,
     /// By broker id.
     pub addresses: BTreeMap<i64, String>,
+    /// As the last of them has registered. Without a master, their queues are then read-only.
+    pub has_acting_master: bool,
 }
 
 /// How a broker is attached to the name server.
@@ -150,7 +152,8 @@ impl RouteInfoManager {
                 "broker {name:?} at {new:?} displaces {address:?}; each needs its own brokerName"
             );
         }
-        let is_new = self.seat(&broker);
+        let has_acting_master = registration.has_acting_master.unwrap_or(false);
+        let is_new = self.seat(&broker, has_acting_master);
         if is_new && link != Link::InProcess {
             info!("broker {:?} at {:?} has registered", broker.name, broker.address);
         }
@@ -169,16 +172,23 @@ impl RouteInfoManager {
             self.filter_servers.insert(member, filter_servers);
         }
 
-        // A slave speaks for the topics only while no broker with a lower id is there.
+        // A slave speaks for the topics only while no broker with a lower id is there, and one of
+        // RocketMQ 4 never does.
+        let is_slave = broker.id != MASTER_ID;
         let ids = self.brokers.get(&broker.name).map(|data| data.addresses.keys());
-        if ids.and_then(Iterator::min) != Some(&broker.id) {
+        if ids.and_then(Iterator::min) != Some(&broker.id)
+            || is_slave && registration.has_acting_master.is_none()
+        {
             return;
         }
         // A mere repeat leaves known queues alone, so that a wiped write permission lasts.
         let is_repeat = !is_new
             && link != Link::InProcess
             && previous.is_some_and(|previous| previous.data_version == data_version);
-        for topic in topics {
+        for mut topic in topics {
+            if is_slave && has_acting_master {
+                topic.perm = topic.perm.without(Permission::WRITE);
+            }
             let queues = QueueData::new(&broker.name, &topic);
             let by_broker = self.topic_queues.entry(topic.topic_name).or_default();
             if !(is_repeat && by_broker.contains_key(&broker.name)) {
@@ -188,12 +198,13 @@ impl RouteInfoManager {
     }
 
     /// Gives `broker` its id, and says whether that is a change.
-    fn seat(&mut self, broker: &BrokerIdentity) -> bool {
+    fn seat(&mut self, broker: &BrokerIdentity, has_acting_master: bool) -> bool {
         let data = self.brokers.entry(broker.name.clone()).or_insert_with(|| {
             self.clusters.entry(broker.cluster.clone()).or_default().insert(broker.name.clone());
             let (cluster, name) = (broker.cluster.clone(), broker.name.clone());
-            BrokerData { cluster, name, addresses: BTreeMap::new() }
+            BrokerData { cluster, name, addresses: BTreeMap::new(), has_acting_master }
         });
+        data.has_acting_master = has_acting_master;
         // A slave that was promoted gives up its old id.
         data.addresses.retain(|id, address| *id == broker.id || *address != broker.address);
         match data.addresses.insert(broker.id, broker.address.clone()) {
@@ -214,6 +225,9 @@ impl RouteInfoManager {
         let Some(data) = self.brokers.get_mut(name) else { return };
         data.addresses.retain(|_, other| other != address);
         if !data.addresses.is_empty() {
+            if data.has_acting_master && !data.addresses.contains_key(&MASTER_ID) {
+                self.set_writable(name, false);
+            }
             return;
         }
         self.brokers.remove(name);

@@ -17,7 +17,7 @@ pub struct BrokerBody {
     broker_addrs: Addresses,
     broker_name: Name,
     cluster: Name,
-    /// No slave ever stands in for its master here. A member group has no such field.
+    /// A member group has no such field.
     #[serde(skip_serializing_if = "Option::is_none")]
     enable_acting_master: Option<bool>,
 }
@@ -49,7 +49,7 @@ impl BrokerBody {
             broker_addrs: form(broker.addresses),
             broker_name: broker.name,
             cluster: broker.cluster,
-            enable_acting_master: Some(false),
+            enable_acting_master: Some(broker.has_acting_master),
         }
     }
 }

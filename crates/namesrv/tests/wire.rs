@@ -21,6 +21,7 @@ fn registration(name: &str, topics: &[&str]) -> Registration {
         data_version: DataVersion::default(),
         filter_servers: Vec::new(),
         heartbeat_timeout: None,
+        has_acting_master: Some(false),
     }
 }
 

@@ -15,6 +15,7 @@ fn registration(name: &str, id: i64, address: &str, topics: &[&str]) -> Registra
         data_version: DataVersion::default(),
         filter_servers: Vec::new(),
         heartbeat_timeout: None,
+        has_acting_master: Some(false),
     }
 }
 
@@ -60,6 +61,28 @@ fn a_slave_speaks_for_topics_only_without_a_master() {
     assert!(routes.route("u").is_some());
     routes.register(slave, Link::Connection(2), 0);
     assert!(routes.route("slave's").is_some());
+}
+
+#[test]
+fn a_slave_of_version_4_never_speaks_for_topics() {
+    let mut routes = RouteInfoManager::default();
+    let slave = Registration { has_acting_master: None, ..registration("a", 1, "s:1", &["t"]) };
+    routes.register(slave, WIRE, 0);
+    assert_eq!(routes.route("t"), None);
+}
+
+#[test]
+fn a_slave_that_acts_as_master_is_read_only() {
+    let mut routes = with_master(WIRE);
+    let slave =
+        Registration { has_acting_master: Some(true), ..registration("a", 1, "s:1", &["v"]) };
+    routes.register(slave.clone(), Link::Connection(2), 0);
+    assert!(routes.brokers()["a"].has_acting_master);
+    assert_eq!(permission(&routes, "t"), Permission::READ_WRITE);
+
+    routes.disconnect(1);
+    routes.register(slave, Link::Connection(2), 0);
+    assert_eq!(["t", "v"].map(|topic| permission(&routes, topic)), [Permission::READ; 2]);
 }
 
 #[test]

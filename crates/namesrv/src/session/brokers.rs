@@ -62,7 +62,12 @@ impl Session<'_> {
         let name = command.fields.text("brokerName")?;
         let known = self.server.routes().brokers().get(name).cloned();
         let addresses = known.map(|broker| self.advertised(broker).addresses).unwrap_or_default();
-        let group = BrokerData { cluster: cluster.into(), name: name.into(), addresses };
+        let group = BrokerData {
+            cluster: cluster.into(),
+            name: name.into(),
+            addresses,
+            has_acting_master: false,
+        };
         Ok(Reply::ok()
             .json(&MemberGroupBody { broker_member_group: BrokerBody::member_group(group) }))
     }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 /// `mqadmin` tells the name server itself, but a reset or the console knows only the broker.
 pub const REMOVED_TOPICS: &str = "minimqRemovedTopics";
 
+const ACTING_MASTER: &str = "enableActingMaster";
 const MAX_INFLATED_BYTES: usize = 32 * 1024 * 1024;
 const ZLIB_HEADER: u8 = 0x78;
 
@@ -55,6 +56,9 @@ pub fn encode(registration: Registration) -> Command {
         .field("bodyCrc32", record::crc(&body));
     if let Some(timeout) = registration.heartbeat_timeout {
         command = command.field("heartbeatTimeoutMillis", timeout);
+    }
+    if let Some(acts) = registration.has_acting_master {
+        command = command.field(ACTING_MASTER, acts);
     }
     command.body(body)
 }
@@ -124,6 +128,10 @@ pub fn decode(command: &Command) -> Result<Registration, Refusal> {
         data_version,
         filter_servers: body.filter_server_list,
         heartbeat_timeout: heartbeat_timeout.map(Into::into),
+        has_acting_master: command
+            .fields
+            .get(ACTING_MASTER)
+            .map(|_| command.fields.flag(ACTING_MASTER)),
     })
 }
 
