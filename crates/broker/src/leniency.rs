@@ -47,6 +47,7 @@ pub enum Leniency {
     CallsWithoutSettings,
     UnpausedLite,
     SeparateRenewals,
+    LightDeadLetters,
 }
 
 impl Leniency {
@@ -87,6 +88,7 @@ impl Leniency {
             Self::CallsWithoutSettings => "calls_without_settings",
             Self::UnpausedLite => "unpaused_lite",
             Self::SeparateRenewals => "separate_renewals",
+            Self::LightDeadLetters => "light_dead_letters",
         }
     }
 
@@ -163,6 +165,9 @@ impl Leniency {
                     "a gRPC push consumer that has a message twice answers each delivery by itself"
                 )
             }
+            Self::LightDeadLetters => text!(
+                "the dead letter of a light queue's first message does not come back there in place of the next message"
+            ),
             Self::UnpausedLite => {
                 text!("a lite consumer is not paused at a hundred unacknowledged messages")
             }
@@ -255,6 +260,9 @@ impl Leniency {
             Self::PlainBodies => Some(text!(
                 "producers of {subject} that do not compress, or an SDK that reads what is wrongly labelled gzip"
             )),
+            Self::LightDeadLetters => {
+                Some(text!("consumers that make no dead letter of the first message of {subject}"))
+            }
             Self::OldStatistic => Some(text!("admin tools of version 5").into()),
             Self::LateVerdicts => {
                 Some(text!("a larger transactionDataExpireMillis in rmq-proxy.json").into())

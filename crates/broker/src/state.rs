@@ -16,6 +16,7 @@ use crate::leniency::LeniencyLog;
 use crate::readings::Readings;
 use crate::rules::chores::Chores;
 use crate::rules::clients::{ConsumerGroup, Session, Ties};
+use crate::rules::light_dead_letters::Miscount;
 use crate::rules::lite::Subscribers;
 use crate::rules::offsets::Cursor;
 use crate::rules::ordering::{Lock, TopicQueue};
@@ -81,10 +82,14 @@ pub(crate) struct Live {
     pub purged_before: Position,
     /// Topics that somebody deleted, and that no leniency may therefore bring back.
     pub deleted_topics: BTreeSet<Name>,
+    /// The topics for redeliveries that RocketMQ would have kept, with messages of a deleted topic.
+    pub orphaned_retries: BTreeSet<Name>,
     /// For a half message that has outlasted its topic: where its copy is, and its serial number.
     pub moved_halves: BTreeMap<Position, (Position, u64)>,
     /// By the broker's clock, until when the sender of each such half message may end it.
     pub immune_until: BTreeMap<Position, Millis>,
+    /// By light queue.
+    pub miscounts: BTreeMap<Name, Miscount>,
     pub proxy_cache: ProxyCache,
     /// Settings that were changed, and take effect at the next start.
     pub next_settings: BTreeMap<String, String>,

@@ -125,6 +125,7 @@ export const TERMS = {
     abandoned_topic: ['Topic of abandoned transactions', '已放弃事务的主题'],
     room_for_properties: ['Nearly full properties', '消息属性接近上限'],
     separate_retries: ['Names that join alike', '拼接后同名'],
+    light_dead_letters: ['A dead letter stayed out of its light queue', '死信未回到其轻量队列'],
     plain_bodies: ['A body was decompressed', '消息体已被解压'],
     old_statistic: ['A statistic of version 4', '4.x 的统计项'],
     clean_deletion: ['A deletion left nothing behind', '删除后没有残留'],

@@ -139,8 +139,8 @@ settings! {
     "brokerTopicEnable" => broker_topic: bool = true;
     /// The most messages that one read of a queue gives.
     "maxTransferCountOnMessageInMemory" => max_read_messages: u16 = 32;
-    /// The most bytes that one pull gives, unless its first message is larger.
-    "maxTransferBytesOnMessageInMemory" => max_pull_bytes: u32 = 256 * 1024;
+    /// The most bytes that one read of a queue gives, unless its first message is larger.
+    "maxTransferBytesOnMessageInMemory" => max_read_bytes: u32 = 256 * 1024;
     /// Whether lite pull consumers are served.
     "litePullMessageEnable" => lite_pulls: bool = true;
     /// The most messages that a query by key gives.

@@ -90,6 +90,8 @@ pub enum Unlisted {
     Unnamed,
     /// The broker had light queues turned off.
     Disabled,
+    /// A dead letter had taken its offset.
+    Displaced,
     Expired,
 }
 
@@ -142,6 +144,7 @@ impl State {
         {
             let has = |property| stored.message.properties.contains(property);
             return Fate::Unlisted(match has(key::LITE_TOPIC) && has(key::LIGHT_QUEUES) {
+                true if self.is_displaced(stored) => Unlisted::Displaced,
                 true if has(key::LIGHT_OFFSETS) => Unlisted::Expired,
                 true => Unlisted::Disabled,
                 false => Unlisted::Unnamed,

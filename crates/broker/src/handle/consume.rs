@@ -8,6 +8,7 @@ use super::waiting::Reply;
 use super::{Broker, trouble};
 use crate::faults::Target;
 use crate::rules::filter::Reading;
+use crate::rules::light_dead_letters::show_as_first;
 use crate::rules::pull::Pull;
 use crate::rules::receipt::mark_as_retry;
 use crate::rules::renewal::RENEWAL_PERIOD;
@@ -209,6 +210,9 @@ impl Broker {
             Popped { messages: Vec::new(), deliveries: Vec::new(), popped_at, remaining, withheld };
         for (mut stored, mut delivery) in Record::load_all(&records)?.into_iter().zip(deliveries) {
             let message = &mut stored.message;
+            if request.lite_client.is_some() {
+                show_as_first(message, &mut delivery);
+            }
             delivery.stored_attempts = message.reconsume_times;
             if delivery.retry_offset.is_some() {
                 mark_as_retry(message, group, delivery.earlier, delivery.first_popped_at);

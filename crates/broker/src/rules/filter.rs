@@ -5,6 +5,7 @@ use minimq_model::{Millis, Name, Permission, StoredMessage};
 use minimq_store::{Record, Slot, tag_hash};
 
 use super::Outcome;
+use super::allowance::Allowance;
 use crate::account::ledger::{Mark, QueueKey};
 use crate::{
     Detail, Error, Event, Forbidden, Happening, Leniency, Result, State, Subject, Traffic,
@@ -153,9 +154,9 @@ impl State {
         let tag_hashes: Option<Vec<u32>> =
             filter.tag_list().map(|tags| tags.iter().map(|tag| tag_hash(Some(tag))).collect());
         let mut scan = Scan { chosen: Vec::new(), withheld: Vec::new(), next: from };
-        let most = self.max_read_messages();
+        let mut allowance = Allowance::new(&self.settings);
         for slot in log.slots(reading.topic, reading.queue_id, from).take(STEP_SLOTS) {
-            if selection.is_full() || !selection.has_room_for(&slot) || scan.chosen.len() == most {
+            if selection.is_full() || !selection.has_room_for(&slot) || !allowance.covers(&slot) {
                 break;
             }
             scan.next = slot.offset + 1;
@@ -172,15 +173,12 @@ impl State {
             if withholds(slot.offset, &record) {
                 scan.withheld.push(slot.offset);
             }
+            allowance.spend(&slot);
             selection.push(&slot, record);
             scan.chosen.push(slot.offset);
         }
         self.record_scan(reading, from, &scan, filter, now);
         Ok(scan)
-    }
-
-    pub(crate) fn max_read_messages(&self) -> usize {
-        self.settings.max_read_messages.max(1).into()
     }
 
     pub(crate) fn record_filtered(

@@ -6,6 +6,7 @@ use minimq_broker_meta::{InFlight, OrderedBatch, Progress};
 use minimq_model::{Millis, Name, Properties, StoredMessage, names};
 use minimq_store::{Record, Slot};
 
+use super::allowance::Allowance;
 use super::filter::{MAX_REPLY_BYTES, Reading, Selection};
 use super::receipt::mark_as_retry;
 use super::revival::awaits_revival;
@@ -207,7 +208,7 @@ impl State {
         });
         let read_from =
             self.progress_by_queue(group, topic).map(|(_, progress)| progress.retries_taken).sum();
-        let most = harvest.deliveries.len() + self.max_read_messages();
+        let mut allowance = Allowance::for_redeliveries(&self.settings, group);
         harvest.remaining += returned.len() as i64;
         let mut next_retry_offset = read_from;
         for (_, offset, queue_id, entry) in returned {
@@ -216,8 +217,9 @@ impl State {
             let slot = slot.filter(|slot| !self.log().is_orphan(topic, slot));
             if harvest.is_full()
                 || awaits_revival(&entry)
-                || harvest.deliveries.len() == most
-                || slot.is_some_and(|slot| !harvest.selection.has_room_for(&slot))
+                || slot.is_some_and(|slot| {
+                    !harvest.selection.has_room_for(&slot) || !allowance.covers(&slot)
+                })
             {
                 break;
             }
@@ -254,6 +256,7 @@ impl State {
                 self.history.record(now, subject, Happening::Delivered, client);
             }
             harvest.receipt = harvest.receipt.max(entry.receipt + 1);
+            allowance.spend(&slot);
             harvest.selection.push(&slot, record);
             harvest.deliveries.push(Delivery {
                 topic: topic.clone(),

@@ -10,12 +10,13 @@ use minimq_store::Hold;
 use super::filter::Reading;
 use super::transaction::OpenTransaction;
 use crate::account::ledger::QueueKey;
-use crate::{Leniency, State};
+use crate::{Error, Leniency, PopRequest, Result, State};
 
 #[derive(Default)]
 pub(crate) struct Leftovers {
     held: Vec<(StoredMessage, Wait)>,
     popped: Vec<(QueueKey, Progress)>,
+    orphaned_retries: BTreeSet<Name>,
 }
 
 enum Wait {
@@ -45,7 +46,9 @@ impl State {
                 self.schedule_sweeps(&self.popped_from(topic, now), now);
             }
         }
-        let mut leftovers = Leftovers::default();
+        let mut orphaned_retries = self.live.orphaned_retries.clone();
+        change.topics_losing_offsets().for_each(|topic| _ = orphaned_retries.remove(topic));
+        let mut leftovers = Leftovers { orphaned_retries, ..Leftovers::default() };
         for group in change.groups_losing_offsets() {
             let popped = self.popped_by(group);
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, group) {
@@ -58,6 +61,10 @@ impl State {
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, topic) {
                 self.schedule_sweeps(&popped, now);
                 leftovers.popped.extend(popped);
+            }
+            let orphaned = self.retries_orphaned_by(topic, now);
+            if !orphaned.is_empty() && !self.lenient(Leniency::CleanDeletion, topic) {
+                leftovers.orphaned_retries.extend(orphaned);
             }
         }
         let held = self.log().held().take_while(|_| !deleted.is_empty());
@@ -92,6 +99,34 @@ impl State {
         popped
     }
 
+    /// RocketMQ finds a topic's redeliveries by the groups that have an offset in it.
+    fn retries_orphaned_by(&self, topic: &Name, now: Millis) -> Vec<Name> {
+        let has_redelivery = |(queue_id, progress): (u32, &Progress)| {
+            let end = self.log().range(topic, queue_id).max;
+            self.returned(progress, now).any(|(at, entry)| at < end && !entry.is_ordered())
+        };
+        let groups = self.metadata().offsets.groups_of_topic(topic).filter(|group| {
+            self.progress_by_queue(group, topic).all(|(_, progress)| progress.is_unplaced)
+                && self.progress_by_queue(group, topic).any(has_redelivery)
+        });
+        groups.map(|group| names::pop_retry_topic(group, topic)).collect()
+    }
+
+    /// Their messages are gone here, so the pop that would get them is refused.
+    pub(super) fn check_no_orphaned_retries(&self, request: &PopRequest) -> Result<()> {
+        let (orphaned, PopRequest { group, topic, .. }) = (&self.live.orphaned_retries, request);
+        if request.ordered || orphaned.is_empty() {
+            return Ok(());
+        }
+        match orphaned.get(&names::pop_retry_topic(group, topic)) {
+            Some(retries) => Err(Error::InvalidRequest(format!(
+                "RocketMQ would give this pop messages from before {topic} was deleted, as group \
+                 {group} had no offset in it then; delete the topic {retries} too"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// A group that loses its offsets also reads all of its redeliveries again.
     fn popped_by(&self, group: &Name) -> Vec<(QueueKey, Progress)> {
         let mut popped = Vec::new();
@@ -119,7 +154,9 @@ impl State {
     }
 
     /// The held messages are stored anew, since their records went with their topic.
-    pub(crate) fn keep_leftovers(&mut self, Leftovers { held, popped }: Leftovers, now: Millis) {
+    pub(crate) fn keep_leftovers(&mut self, leftovers: Leftovers, now: Millis) {
+        let Leftovers { held, popped, orphaned_retries } = leftovers;
+        self.live.orphaned_retries = orphaned_retries;
         for ((group, topic, queue_id), left) in popped {
             *self.stored.meta.offsets.entry(&group, &topic, queue_id) = left;
         }

@@ -8,6 +8,7 @@ use minimq_model::{
     Message, Name, Properties, StoredMessage, TopicConfig, names, properties as key,
 };
 
+use super::light_dead_letters::queues_of_dead_letter;
 use super::send::illegal;
 use crate::{Error, Leniency, Result, State};
 
@@ -93,9 +94,8 @@ impl State {
 
     /// Gives a message that is about to be queued its offset in each of its light queues.
     pub(super) fn list(&mut self, message: &mut Message, ends: &mut LightEnds) -> Vec<(Name, u64)> {
-        let mut places = BTreeMap::new();
         if wanted_queues(message).next().is_none() || !self.fills_light_queues() {
-            return Vec::new();
+            return self.list_dead_letter(message, ends);
         }
         // RocketMQ writes the properties anew, and so loses those of a delay that is over.
         if message.properties.contains(key::REAL_TOPIC) {
@@ -106,13 +106,17 @@ impl State {
             lost.iter().for_each(|name| message.properties.remove(name));
             message.properties.set(key::WAIT, false);
         }
+        let (mut given, mut places) = (BTreeMap::new(), BTreeMap::new());
         let mut offset_in = |queue: &str| {
             if !names::is_light(queue) || names::check_light_queue(queue).is_err() {
                 return String::new();
             }
-            let offset = places.entry(Name::from(queue)).or_insert_with_key(|queue| {
+            let offset = given.entry(Name::from(queue)).or_insert_with_key(|queue| {
                 let end = ends.entry(queue.clone()).or_insert(self.log().range(queue, 0).max);
-                std::mem::replace(end, *end + 1)
+                self.next_taken_offset(queue, *end).unwrap_or_else(|| {
+                    places.insert(queue.clone(), *end);
+                    std::mem::replace(end, *end + 1)
+                })
             });
             offset.to_string()
         };
@@ -125,7 +129,8 @@ impl State {
     pub(crate) fn light_places(&self, stored: &StoredMessage) -> Vec<(Name, u64)> {
         let place =
             |queue| Some((Name::from(queue), self.log().light_offset(queue, stored.position)?));
-        wanted_queues(&stored.message).filter_map(place).collect()
+        let message = &stored.message;
+        wanted_queues(message).chain(queues_of_dead_letter(message)).filter_map(place).collect()
     }
 
     /// The record with the topic, queue and offset at which the group meets it. All that is kept

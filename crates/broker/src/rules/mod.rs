@@ -1,5 +1,6 @@
 //! The broker's behaviour, a file for each. Nothing here waits, or knows a wire protocol.
 
+mod allowance;
 pub(crate) mod chores;
 pub(crate) mod clients;
 pub(crate) mod delay;
@@ -8,6 +9,7 @@ pub(crate) mod filter;
 pub(crate) mod harvest;
 pub(crate) mod leftovers;
 pub(crate) mod light;
+pub(crate) mod light_dead_letters;
 pub(crate) mod lite;
 pub(crate) mod metadata;
 pub(crate) mod offsets;

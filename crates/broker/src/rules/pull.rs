@@ -108,7 +108,7 @@ impl<'a> Pull<'a> {
         let max_messages = self.request.max_messages.min(settings.max_read_messages.into());
         Selection::new(
             max_messages as usize,
-            u64::from(settings.max_pull_bytes).min(MAX_REPLY_BYTES),
+            u64::from(settings.max_read_bytes).min(MAX_REPLY_BYTES),
         )
     }
 }

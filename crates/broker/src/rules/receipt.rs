@@ -288,19 +288,20 @@ impl State {
         }
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
         let issued_at = receipt.issued_at;
+        self.sweep(now);
         if is_overdue {
             receipt.issued_at = 0;
         }
         let (status, is_stale) = self.take_receipt(queue, receipt, now)?;
+        let slot = self.log().slot_at(topic, receipt.queue_id, receipt.offset);
+        // Its message went with the topic, and another may have its offset now.
+        let is_gone = slot.is_none_or(|slot| slot.stored_at > issued_at);
+        if is_gone && (is_stale || self.strict) && self.live.deleted_topics.contains(topic) {
+            let position = slot.map_or(self.log().end(), |slot| slot.position);
+            return Err(Error::MessageNotFound(position).into());
+        }
         if status != ReceiptStatus::Valid && !is_stale {
             return Ok(status);
-        }
-        let slot = self.log().slot_at(topic, receipt.queue_id, receipt.offset);
-        if let Some(later) = slot.filter(|slot| is_stale && slot.stored_at > issued_at)
-            && self.live.deleted_topics.contains(topic)
-        {
-            // Its message went with the topic, and this is the one that has its offset now.
-            return Err(Error::MessageNotFound(later.position).into());
         }
         let has_retry_topic = self.need_retry_topic(group)?.is_some();
         if let Some(slot) = slot {
@@ -319,6 +320,8 @@ impl State {
         }
         if !is_stale {
             self.settle(queue, receipt);
+        } else if receipt.is_ordered && !is_overdue {
+            self.take_stale_ordered_ack(queue, receipt, now);
         }
         Ok(status)
     }

@@ -101,6 +101,7 @@ impl State {
         self.live.cursors.values_mut().for_each(|cursor| cursor.reset_to = None);
         self.chores.sweeps.clear();
         self.live.listed_subscriptions.clear();
+        self.live.orphaned_retries.clear();
         (self.live.deleted_topics, self.live.moved_halves, self.live.proxy_cache) =
             Default::default();
         self.live.lite.open_afresh(&self.stored.log);

@@ -42,7 +42,8 @@ impl State {
             loaded => loaded?,
         };
         // A group that pulls this queue hands back the message itself, and not a redelivery.
-        if self.ledger.get(Reading::of(group, &stored)).is_none_or(|book| book.hands.is_empty()) {
+        let read = self.as_read_by(group, &stored);
+        if self.ledger.get(Reading::of(group, &read)).is_none_or(|book| book.hands.is_empty()) {
             self.mark_as_popped(group, &mut stored);
         }
         if let Some(origin_id) = &request.origin_id {
@@ -122,12 +123,6 @@ impl State {
     ) -> Outcome<()> {
         let topic = self.need_topic(&names::dead_letter_topic(group), 1)?.topic_name.clone();
         let subject = self.subject(group, &stored);
-        if let Some((queue, _)) = self.light_places(&stored).iter().find(|(_, at)| *at == 0) {
-            tracing::warn!(
-                "group {group} has given up the first message of {queue}; RocketMQ 5.5 would then \
-                 deliver it there again"
-            );
-        }
         let mut dead = [next_attempt(stored.message, topic)];
         dead[0].properties.set(key::DELAY_LEVEL, 0);
         self.write(&mut dead, 0, None, None, now)?;

@@ -13,7 +13,7 @@ const ORDER_SWEEP: Millis = 10_000;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Sweep {
     OrderedBatch,
-    /// A popped message does not come back to a group that is missing when its time is over.
+    /// A popped message does not come back if its group or topic is missing when its time is over.
     Delivery(DeliveryId),
 }
 
@@ -39,14 +39,13 @@ impl State {
         {
             let queue = Reading { group: &group, topic: &topic, queue_id, client: None };
             let lacks_group = self.group(&group).is_err();
-            let count = self.topic_or_light(&topic).map_or(0, |config| config.read_queue_nums);
+            let count = self.topic_or_light(&topic).ok().map(|config| config.read_queue_nums);
             match sweep {
-                Sweep::OrderedBatch if lacks_group || queue_id >= count => {
+                Sweep::OrderedBatch if lacks_group || queue_id >= count.unwrap_or(0) => {
                     self.forget_order(queue);
                 }
                 Sweep::Delivery(id)
-                    if lacks_group
-                        && !self.settings.auto_create_groups
+                    if (lacks_group && !self.settings.auto_create_groups || count.is_none())
                         && self.in_flight(queue).is_some() =>
                 {
                     self.stored.meta.offsets.entry(&group, &topic, queue_id).in_flight.take(id);

@@ -170,3 +170,52 @@ async fn the_receipt_of_a_redelivery_goes_with_its_topic() {
     let refusal = broker.ack(&broker.group, &broker.topic, receipt).await;
     assert!(matches!(refusal, Err(Error::TopicNotFound { .. })));
 }
+
+#[tokio::test]
+async fn a_deadline_brings_nothing_back_while_its_topic_is_missing() {
+    let broker = Fixture::strict();
+    broker.put("old", &[]);
+    broker.popped().await;
+    broker.put("timer", &[(key::DELAY_LEVEL, "1")]);
+    broker.delete_topic();
+    broker.advance(HOUR).unwrap();
+    broker.declare(TopicConfig::new("orders", 1));
+    assert_eq!(bodies(&broker.popped().await.messages), ["timer"]);
+}
+
+#[tokio::test]
+async fn a_strict_broker_refuses_the_pop_that_would_get_redeliveries_of_a_deleted_topic() {
+    for (broker, is_refused) in [(Fixture::new(), false), (Fixture::strict(), true)] {
+        broker.put("old", &[]);
+        broker.popped().await;
+        broker.advance(HOUR).unwrap();
+        broker.delete_group(true);
+        make_topic_again(&broker);
+        assert_eq!(broker.pop(broker.pop_request()).await.is_err(), is_refused);
+
+        broker.edit(|_, edit| Ok(edit.delete_topic("%RETRY%billing_orders")?)).unwrap();
+        assert!(broker.popped().await.messages.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn giving_up_a_message_of_a_forgotten_batch_acknowledges_it_if_the_broker_is_strict() {
+    let broker = Fixture::strict();
+    broker.put("a", &[]);
+    let receipt = broker.popped_in_order().await.receipt(0);
+    broker.delete_group(true);
+    broker.advance(10 * SECOND).unwrap();
+    broker.give_up(&broker.group, &broker.topic, receipt, false).await.unwrap();
+    assert_eq!(broker.shown_offset("billing", "orders", 0), Some(1));
+}
+
+#[tokio::test]
+async fn a_strict_broker_refuses_to_give_up_a_message_that_went_with_its_topic() {
+    for (broker, is_refused) in [(Fixture::new(), false), (Fixture::strict(), true)] {
+        broker.put("old", &[]);
+        let receipt = broker.popped_in_order().await.receipt(0);
+        make_topic_again(&broker);
+        let given_up = broker.give_up(&broker.group, &broker.topic, receipt, false).await;
+        assert_eq!(given_up.is_err(), is_refused, "{given_up:?}");
+    }
+}

@@ -196,3 +196,29 @@ async fn a_lite_listener_has_a_minute_for_a_message() {
     broker.advance(MINUTE / 2).unwrap();
     assert_eq!(pop().await.deliveries[0].earlier, 1);
 }
+
+#[tokio::test]
+async fn the_dead_letter_of_a_first_message_displaces_the_next_if_the_broker_is_strict() {
+    let settings = ["enableLmq", "enableMultiDispatch"].map(|key| (key.into(), "true".into()));
+    let strict =
+        BrokerOptions { strict: true, settings: settings.into(), ..BrokerOptions::default() };
+    for (broker, expected) in [
+        (Fixture::new(), ["second", "third", "fourth"]),
+        (Fixture::with(strict), ["second", "first", "fourth"]),
+    ] {
+        let queue = Name::from("%LMQ%a");
+        let put = |body| broker.put(body, &[(key::LIGHT_QUEUES, &queue)]);
+        let pop = || broker.pop(PopRequest { topic: queue.clone(), ..broker.pop_request() });
+        put("first");
+        let first = pop().await.unwrap().receipt(0);
+        put("second");
+        broker.give_up(&broker.group, &queue, first, false).await.unwrap();
+        put("third");
+        put("fourth");
+        assert_eq!(bodies(&pop().await.unwrap().messages), expected);
+        let displaced = Vec::from_iter(
+            broker.queued("orders").iter().map(|it| broker.state().is_displaced(it)),
+        );
+        assert_eq!(displaced, [false, false, expected[1] == "first", false]);
+    }
+}

@@ -362,3 +362,16 @@ async fn cloned_offsets_do_not_create_their_group() {
     assert_eq!(broker.shown_offset("audit", "orders", 0), Some(1));
     assert!(broker.find_group("audit").is_none());
 }
+
+#[tokio::test]
+async fn a_pop_takes_no_more_bytes_of_a_queue_or_of_its_redeliveries_than_a_pull() {
+    let broker = Fixture::new();
+    for _ in 0..3 {
+        broker.put(&"x".repeat(100 * 1024), &[]);
+    }
+    for _delivery in ["first", "second"] {
+        assert_eq!(broker.popped().await.messages.len(), 2);
+        assert_eq!(broker.popped().await.messages.len(), 1);
+        broker.advance(HOUR).unwrap();
+    }
+}

@@ -89,6 +89,15 @@ impl Story<'_> {
                     "Set enableLmq and enableMultiDispatch to true, restart the broker, and send it again."
                 ),
             ),
+            Fate::Unlisted(Unlisted::Displaced) => stuck(
+                Reason::Skipped,
+                text!(
+                    "It is not in its lite topic: as on RocketMQ 5.5, the dead letter of the first message there has taken its offset."
+                ),
+                text!(
+                    "Send it again. Acknowledge the first message of a lite topic, and keep its failure elsewhere."
+                ),
+            ),
             Fate::Unlisted(Unlisted::Expired) => verdict(
                 Reason::AgedOut,
                 Outlook::Unknown,
