@@ -179,7 +179,8 @@ def draw(cast: Cast, makers: abc.Sequence[Maker]) -> list[Operation]:
     return [_spoil(cast, operation) if cast.chance(odds) else operation]
 
 
-def generate(seed: int) -> Sequence:
+def generate(seed: int, holds_receives: bool = False) -> Sequence:
+    """`holds_receives` needs a proxy that lets a long poll outlast the pauses."""
     cast = Cast(seed)
     operations = [remoting.create_topic(topic) for topic in cast.topics]
     operations += [remoting.create_group(cast, group) for group in cast.groups]
@@ -200,13 +201,14 @@ def generate(seed: int) -> Sequence:
         weights["join"] = 0
         operations += [grpc.start_producer(cast), *(grpc.start_consumer(cast, n) for n in (0, 1))]
     operations += [remoting.send(cast) for _ in range(cast.randrange(4))]
+    long_poll = grpc.long_poll if holds_receives and cast.has_sdk else remoting.long_poll
     for phase in range(_PHASES):
         # A popped message with a delay level comes back after two SHORT deadlines.
         operations += [Operation(PAUSE)] * (1 + cast.delays_by_level) if phase else []
         families = cast.choices(list(weights), list(weights.values()), k=_PHASE_LENGTH)
         steps = [draw(cast, _FAMILIES[family]) for family in families]
         for _ in range(cast.one(0, 0, 1, 2) if phase < _PHASES - 1 else 0):
-            steps.insert(cast.randrange(len(steps)), remoting.long_poll(cast))
+            steps.insert(cast.randrange(len(steps)), long_poll(cast))
         operations += [operation for step in steps for operation in step]
     if cast.has_sdk:
         operations = [

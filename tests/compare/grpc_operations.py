@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from cast import FILTERS, TYPES, Cast, named, queue_count
-from operation import Json, Operation
+from operation import HELD, LONG_MS, UNANSWERED, Json, Operation
 from proxy import METHODS
-from remoting_operations import about
+from remoting_operations import about, create_group
 
 _ENDPOINTS = {"scheme": "IPv4", "addresses": [{"host": "127.0.0.1", "port": "$port"}]}
 RECEIPT = {"group": {"name": "$group"}, "topic": {"name": "$topic"}}
@@ -13,6 +13,8 @@ ENTRY = {"message_id": "$id", "receipt_handle": "$handle"}
 PRODUCER = 2
 # It never sends its settings.
 _STRANGER = 3
+# From here on, those with a long poll.
+_FIRST_POLLER = 100
 
 
 def _filter(kind: str, expression: str) -> Json:
@@ -29,7 +31,7 @@ def start_producer(cast: Cast) -> Operation:
     return Operation("Telemetry", {"settings": settings}, client=PRODUCER)
 
 
-def start_consumer(cast: Cast, client: int) -> Operation:
+def start_consumer(cast: Cast, client: int, group: str = "") -> Operation:
     """A client has one group, whose settings the proxy looks up by the client's id."""
     entries = [
         {"topic": {"name": named(topic)}, "expression": _filter("TAG", "*")}
@@ -38,7 +40,10 @@ def start_consumer(cast: Cast, client: int) -> Operation:
     settings = {
         "client_type": cast.one("SIMPLE_CONSUMER", "PUSH_CONSUMER"),
         "request_timeout": "3s",
-        "subscription": {"group": {"name": named(cast.groups[client])}, "subscriptions": entries},
+        "subscription": {
+            "group": {"name": named(group or cast.groups[client])},
+            "subscriptions": entries,
+        },
     }
     return Operation("Telemetry", {"settings": settings}, client=client)
 
@@ -143,6 +148,28 @@ def receive(cast: Cast) -> Operation:
     if client in cast.renewing_clients:
         fields["auto_renew"] = True
     return Operation("ReceiveMessage", fields, client=client)
+
+
+def long_poll(cast: Cast) -> list[Operation]:
+    """Each has a client and a group of its own, which first takes all that is there."""
+    client, topic = _FIRST_POLLER + cast.randrange(10**6), cast.topic()
+    if queue_count(topic) > 1:
+        return []
+    group = f"waits{client}"
+    fields = {
+        "group": {"name": named(group)},
+        "message_queue": {"topic": {"name": topic}, "id": -1, "broker": {"name": "broker-a"}},
+        "filter_expression": _filter("TAG", cast.one("*", "*", "A", "B")),
+        "invisible_duration": _seconds(LONG_MS),
+    }
+    at_once = {"batch_size": 32, "long_polling_timeout": "0s"}
+    held = {"batch_size": 1, "long_polling_timeout": _seconds(LONG_MS // 2)}
+    return [
+        create_group(cast, group),
+        start_consumer(cast, client, group),
+        Operation("ReceiveMessage", fields | at_once, client=client, notes=(UNANSWERED,)),
+        Operation("ReceiveMessage", fields | held, client=client, notes=(HELD,)),
+    ]
 
 
 def ack(cast: Cast) -> Operation:

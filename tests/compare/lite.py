@@ -108,8 +108,7 @@ def _hand_back(cast: Cast) -> Operation:
 
 
 def _give_up(cast: Cast) -> Operation:
-    """Not the first message of a lite topic: see "Open differences" in docs/compatibility.md."""
-    return remoting.about(cast, "not first", "ForwardMessageToDeadLetterQueue", _ANSWER)
+    return remoting.about(cast, "received", "ForwardMessageToDeadLetterQueue", _ANSWER)
 
 
 def _light_queue(cast: Cast) -> str:
@@ -147,6 +146,7 @@ def generate(seed: int) -> Sequence:
         operations += [remoting.create_group(cast, group) for group in cast.groups]
         makers += [_dispatch, _read_light_queue, _read_light_queue] * 3
         makers += [remoting.pull, remoting.ack, remoting.ack, remoting.change_invisibility]
+        makers += [remoting.send_back]
     for phase in range(_PHASES):
         operations += [Operation(PAUSE)] * (1 + cast.delays_by_level) if phase else []
         for operation in (it for _ in range(_PHASE_LENGTH) for it in draw(cast, makers)):

@@ -99,6 +99,8 @@ class Memory:
     ) -> None:
         retry, _, queue, offset = place
         start = offset if start is None else start
+        # A dead letter in a light queue has an offset of another queue.
+        bit = 1 << max(0, int(offset) - int(start))
         times = [header["popTime"], header["invisibleTime"], header["reviveQid"]]
         self._add(
             "popped",
@@ -109,7 +111,7 @@ class Memory:
             queue=queue,
             offset=offset,
             start=start,
-            bits=base64.b64encode((1 << int(offset) - int(start)).to_bytes(8, "little")).decode(),
+            bits=base64.b64encode(bit.to_bytes(8, "little")).decode(),
             handle=" ".join([str(start), *times, *place]),
             **dict(zip(("popTime", "invisibleTime", "reviveQid"), times, strict=True)),
         )
@@ -136,8 +138,6 @@ class Memory:
                 handle=message["system_properties"]["receipt_handle"],
                 lite_topic=message["system_properties"].get("lite_topic", ""),
             )
-            if message["system_properties"].get("queue_offset", "0") != "0":
-                self._results["not first"].append(self._results["received"][-1])
 
 
 def _place(message: Json) -> dict[str, Json]:

@@ -17,6 +17,8 @@ SKIPPED = "SKIPPED"
 # The note of a long poll. Its answer is among those of the next pause, if it has come by then.
 HELD = "held"
 LONG_POLL = "long poll"
+# The note of the pop before a long poll. A changed deadline of its messages would race for that.
+UNANSWERED = "unanswered"
 # The note of a pause in which producers answer the checks of their transactions.
 ANSWERING = "answering"
 # The super user of a cluster that checks signatures, and every user's password.

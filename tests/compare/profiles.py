@@ -3,12 +3,13 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import checks
 import lite
 import signed
 from generate import generate
-from operation import ADMIN, PASSWORD, Json, Sequence
+from operation import ADMIN, LONG_MS, PASSWORD, Json, Sequence
 
 # What makes RocketMQ repeatable: deadlines that are SHORT or LONG, and no choice left to chance.
 _REPEATABLE = {
@@ -96,6 +97,17 @@ PROFILES = {
             "grpcClientConsumerLongPollingBatchSize": 8,
             "grpcClientConsumerMaxLongPollingTimeoutMillis": 15_000,
         },
+    ),
+    "polls": Profile(
+        _FEATURES
+        | {
+            "maxTransferBytesOnMessageInMemory": "3000",
+            "flushDiskType": "SYNC_FLUSH",
+            "channelExpiredTimeout": str(LONG_MS),
+            "fileReservedTime": "1",
+        },
+        {"grpcClientConsumerMaxLongPollingTimeoutMillis": LONG_MS},
+        partial(generate, holds_receives=True),
     ),
     "signed": Profile(
         _FEATURES

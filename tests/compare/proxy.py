@@ -3,16 +3,20 @@
 import contextlib
 import queue
 import threading
+import time
 from collections.abc import Iterator
+from concurrent import futures
 
 import grpc
 from google.protobuf import json_format
 from rocketmq.grpc_protocol import service_pb2, service_pb2_grpc
 
-from operation import Json
+from operation import LONG_MS, Json
 from signing import Metadata
 
 _PATIENCE_SECONDS = 20
+# For a call to reach its server, or an answer that is on its way to be read.
+_TRANSIT_SECONDS = 0.2
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["MessagingService"]
 METHODS: list[str] = [method.name for method in _SERVICE.methods]
 
@@ -25,6 +29,7 @@ class ProxyClient:
         self._metadata = [(f"x-mq-{name}", value) for name, value in headers.items()]
         self._streams: list[tuple[queue.Queue[Json], Json]] = []
         self._commands: list[Json] = []
+        self._held: futures.Future[Json] | None = None
 
     def close(self) -> None:
         for commands, _ in self._streams:
@@ -35,7 +40,26 @@ class ProxyClient:
         """Those that have come over Telemetry since the last call."""
         return [self._commands.pop(0) for _ in range(len(self._commands))]
 
-    def call(self, method: str, fields: Json, credentials: Metadata) -> Json:
+    def hold(self, method: str, fields: Json, credentials: Metadata) -> None:
+        """Starts this client's one long poll."""
+        pool = futures.ThreadPoolExecutor(1)
+        self._held = pool.submit(self.call, method, fields, credentials, LONG_MS // 1000)
+        pool.shutdown(wait=False)
+        time.sleep(_TRANSIT_SECONDS)
+
+    def take_held_reply(self) -> Json:
+        if not self._held:
+            return None
+        # Neither server serves this. Its refusal shows that it has dealt with what came before.
+        self.call("GetOffset", {}, [])
+        if not futures.wait([self._held], _TRANSIT_SECONDS).done:
+            return None
+        held, self._held = self._held, None
+        return held.result()
+
+    def call(
+        self, method: str, fields: Json, credentials: Metadata, patience: int = _PATIENCE_SECONDS
+    ) -> Json:
         metadata = self._metadata + credentials
         request = getattr(service_pb2, _SERVICE.methods_by_name[method].input_type.name)()
         json_format.ParseDict(fields, request)
@@ -43,7 +67,7 @@ class ProxyClient:
             if method == "Telemetry":
                 return self._open_telemetry(request, metadata)
             send = getattr(self._stub, method)
-            response = send(request, metadata=metadata, timeout=_PATIENCE_SECONDS)
+            response = send(request, metadata=metadata, timeout=patience)
             return _merge(response) if isinstance(response, Iterator) else _plain(response)
         except grpc.RpcError as error:
             return {"status": {"code": f"gRPC {error.code().name}", "message": error.details()}}

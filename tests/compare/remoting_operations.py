@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cast import BORN, FILTERS, TYPES, Cast, named, queue_count
-from operation import HELD, LONG_MS, PASSWORD, Json, Operation
+from operation import HELD, LONG_MS, PASSWORD, UNANSWERED, Json, Operation
 
 # In the order of the letters that the second form of a send names them by.
 _SEND_FIELDS = (
@@ -202,7 +202,7 @@ def long_poll(cast: Cast) -> list[Operation]:
     fields |= {"invisibleTime": LONG_MS, "pollTime": 0, "bornTime": "$soon", "initMode": 0}
     fields |= {"expType": "TAG", "exp": tags, "order": "false"}
     held = Operation("POP_MESSAGE", fields | {"maxMsgNums": 1, "pollTime": LONG_MS}, notes=(HELD,))
-    return [create_group(cast, name), Operation("POP_MESSAGE", fields), held]
+    return [create_group(cast, name), Operation("POP_MESSAGE", fields, notes=(UNANSWERED,)), held]
 
 
 _RECEIPT = {"consumerGroup": "$group", "topic": "$topic", "queueId": "$queue", "offset": "$offset"}

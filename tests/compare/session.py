@@ -23,6 +23,7 @@ from operation import (
     PAUSE,
     SHORT_MS,
     SKIPPED,
+    UNANSWERED,
     Json,
     Operation,
     Sequence,
@@ -118,7 +119,8 @@ class Session:
         if _STARTS_ANYWHERE.search(request):
             _order_by_queue(answer)
         answer.get("messages", []).sort(key=_lite_topic)
-        self._memory.learn(operation.name, fields, answer, variables)
+        if UNANSWERED not in operation.notes:
+            self._memory.learn(operation.name, fields, answer, variables)
         if _IS_HELD.search(request):
             _hide_serial(answer)
         shaped = self._shaper.shape(answer, path=operation.name)
@@ -164,6 +166,9 @@ class Session:
             header = reply["extFields"]
             header |= dict.fromkeys(header.keys() & {"maxOffset", "restNum"}, "<count>")
             told[f"{LONG_POLL} {number}"] = self._shaper.shape(reply)
+        for number, client in self._grpc_clients.items():
+            if reply := client.take_held_reply():
+                told[f"{LONG_POLL} {number}"] = self._shaper.shape(reply)
         return told
 
     def _variables(self) -> dict[str, Json]:
@@ -204,7 +209,11 @@ class Session:
         for message in fields.get("messages", []):
             message["body"] = base64.b64encode(message["body"].encode()).decode()
         credentials = signing.sign_call(operation.user) if operation.user else []
-        return self._grpc_clients[operation.client].call(operation.name, fields, credentials)
+        client = self._grpc_clients[operation.client]
+        if HELD in operation.notes:
+            client.hold(operation.name, fields, credentials)
+            return {}
+        return client.call(operation.name, fields, credentials)
 
 
 def _fill(value: Json, variables: dict[str, Json]) -> Json:
