@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minimq_broker::{
-    BrokerQueue, Delivery, Error, Filter, Invisibility, PopRequest, Popped, Receipt, Strategy,
+    BrokerQueue, Delivery, Error, Filter, Invisibility, Leniency, PopRequest, Popped, Receipt,
+    Strategy,
 };
 use minimq_model::{Millis, Name, names, properties, wall_clock};
 use minimq_remoting::code::reply;
@@ -308,6 +309,13 @@ pub async fn ack_batch(cx: &Context<'_>, request: &Command) -> Result {
         let named = Named { group: ack.group.clone(), topic, receipt };
         let Ok(Some(named)) = named.at_origin(cx) else { continue };
         match cx.broker.ack(&named.group, &named.topic, named.receipt).await {
+            // RocketMQ would count it for the first message of the next topic of that name.
+            Err(gone @ Error::TopicNotFound { .. })
+                if named.receipt.offset == 0
+                    && !cx.broker.lenient(Leniency::CleanDeletion, &named.topic) =>
+            {
+                return Err(gone.into());
+            }
             // RocketMQ passes over these in a batch.
             Ok(_)
             | Err(

@@ -95,9 +95,10 @@ pub fn forbid(cx: &Context, request: &Command) -> Result {
         cx.broker.edit(|_, edit| {
             let Some(mut config) = edit.group(&group).cloned() else { return Ok(()) };
             match is_readable {
-                true => config.forbidden_topics.remove(&topic),
-                false => config.forbidden_topics.insert(topic.clone()),
-            };
+                // RocketMQ drops the group's whole table, whichever topic is named.
+                true => config.forbidden_topics.clear(),
+                false => _ = config.forbidden_topics.insert(topic.clone()),
+            }
             Ok(edit.declare_group(config)?)
         })?;
     }
