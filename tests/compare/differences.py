@@ -30,7 +30,7 @@ class Difference:
     @property
     def kind(self) -> str:
         """What stays the same when the sequence is shrunk."""
-        path = re.sub(r"\[\d+\]|\.bare [^.]*", "[]", self.path)
+        path = re.sub(r"\[\d+\]|(?<=poll) \d+|\.bare [^.]*", "[]", self.path)
         codes = f" {self.rocketmq}/{self.minimq}" if path.endswith("code") else ""
         return f"{self.operation.split()[0]} {path}{codes}"
 
