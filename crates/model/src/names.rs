@@ -46,7 +46,7 @@ pub const SYSTEM_GROUPS: [&str; 8] = [
     "CID_RMQ_SYS_TRANS",
 ];
 
-const RETRY_PREFIX: &str = "%RETRY%";
+pub const RETRY_PREFIX: &str = "%RETRY%";
 const DEAD_LETTER_PREFIX: &str = "%DLQ%";
 const LIGHT_PREFIX: &str = "%LMQ%";
 const LITE_PREFIX: &str = "%LMQ%$";

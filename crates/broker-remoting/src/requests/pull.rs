@@ -6,7 +6,7 @@ use std::time::Duration;
 use minimq_broker::{
     Error, Filter, Forbidden, Leniency, PullFilter, PullOutcome, PullRequest, Pulled, TopicQueue,
 };
-use minimq_model::{Name, Permission};
+use minimq_model::{Name, Permission, Settings};
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{Command, Language, Refusal, Reply, record};
 use serde::Deserialize;
@@ -29,10 +29,9 @@ const REBALANCING: Duration = Duration::from_secs(3);
 const BRIEF_WAIT: Duration = Duration::from_millis(50);
 
 pub async fn pull(cx: &Context<'_>, request: &Command) -> Result {
-    let settings = cx.broker.settings();
     // A broker that is closed for reading says so first.
-    let refuses_lite = !settings.lite_pulls && settings.permission.allows(Permission::READ);
-    if request.code == request::LITE_PULL_MESSAGE && refuses_lite {
+    let refuses_lite = |it: &Settings| !it.lite_pulls && it.permission.allows(Permission::READ);
+    if request.code == request::LITE_PULL_MESSAGE && refuses_lite(&cx.broker.settings()) {
         let remark = "the broker for lite pull consumer is forbidden; see litePullMessageEnable";
         return Err(Refusal::new(reply::NO_PERMISSION, remark).field("forbiddenType", 1).into());
     }

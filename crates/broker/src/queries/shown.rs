@@ -21,14 +21,8 @@ impl State {
         let names = names::group_of_retry_topic(view).filter(|_| !self.has_topic(view))?;
         names.match_indices('_').find_map(|(at, _)| {
             let (group, topic, now) = (&names[..at], &names[at + 1..], wall_clock());
-            let (mut taken, mut waiting) = (0, 0);
-            for (queue_id, progress) in self.progress_by_queue(group, topic) {
-                let end = self.log().range(topic, queue_id).max;
-                taken += progress.retries_taken;
-                let returned = self.returned(progress, now);
-                waiting +=
-                    returned.filter(|(at, entry)| *at < end && !entry.is_ordered()).count() as u64;
-            }
+            let taken = self.progress_by_queue(group, topic).map(|(_, it)| it.retries_taken).sum();
+            let waiting = self.waiting_redeliveries(group, topic, now) as u64;
             Some(PopRetries { group, taken, end: taken + waiting })
                 .filter(|retries| retries.end > 0)
         })

@@ -26,7 +26,7 @@ impl Allowance {
     /// A copy has a longer topic, and two more properties.
     pub fn for_redeliveries(settings: &Settings, group: &str) -> Self {
         let growth = LONGER_HEAD
-            + names::pop_retry_topic(group, "").len()
+            + (names::RETRY_PREFIX.len() + group.len() + "_".len())
             + (key::ORIGIN_GROUP.len() + SEPARATORS + group.len())
             + (key::FIRST_POP_TIME.len() + SEPARATORS + TIME_DIGITS);
         Self { growth, ..Self::new(settings) }

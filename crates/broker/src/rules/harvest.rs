@@ -310,6 +310,17 @@ impl State {
         returned.filter_map(|(_, id)| Some((id.offset, set.find(id)?)))
     }
 
+    /// How many of those RocketMQ would have copied to its topic for redeliveries.
+    pub(crate) fn waiting_redeliveries(&self, group: &str, topic: &str, now: Millis) -> usize {
+        let in_queue = |(queue_id, progress): (u32, &Progress)| {
+            let end = self.log().range(topic, queue_id).max;
+            self.returned(progress, now)
+                .filter(|(at, entry)| *at < end && !entry.is_ordered())
+                .count()
+        };
+        self.progress_by_queue(group, topic).map(in_queue).sum()
+    }
+
     pub(crate) fn progress_by_queue(
         &self,
         group: &str,

@@ -101,13 +101,9 @@ impl State {
 
     /// RocketMQ finds a topic's redeliveries by the groups that have an offset in it.
     fn retries_orphaned_by(&self, topic: &Name, now: Millis) -> Vec<Name> {
-        let has_redelivery = |(queue_id, progress): (u32, &Progress)| {
-            let end = self.log().range(topic, queue_id).max;
-            self.returned(progress, now).any(|(at, entry)| at < end && !entry.is_ordered())
-        };
         let groups = self.metadata().offsets.groups_of_topic(topic).filter(|group| {
             self.progress_by_queue(group, topic).all(|(_, progress)| progress.is_unplaced)
-                && self.progress_by_queue(group, topic).any(has_redelivery)
+                && self.waiting_redeliveries(group, topic, now) > 0
         });
         groups.map(|group| names::pop_retry_topic(group, topic)).collect()
     }
