@@ -1,6 +1,6 @@
 //! Stored offsets: committing, where a new group starts, resets, and progress.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use minimq_broker_meta::Progress;
 use minimq_model::{Millis, Name, names};
@@ -213,7 +213,8 @@ impl State {
         self.move_progress(queue, offset.max(range.origin), Happening::Committed, now);
     }
 
-    /// As in RocketMQ, the target need not exist, and is not created.
+    /// As in RocketMQ, the target need not exist, and is not created. If the source has an offset in
+    /// the topic, the target loses those of the queues where the source has none.
     pub(crate) fn copy_offsets(
         &mut self,
         source: &str,
@@ -224,9 +225,16 @@ impl State {
         names::check_group(target)?;
         let placed =
             |(queue_id, progress): (u32, &Progress)| Some((queue_id, progress.placed_offset()?));
-        for (queue_id, offset) in
-            Vec::from_iter(self.progress_by_queue(source, topic).filter_map(placed))
-        {
+        let copied = BTreeMap::from_iter(self.progress_by_queue(source, topic).filter_map(placed));
+        let lost = self.stored.meta.offsets.queues(target, topic);
+        for queue_id in Vec::from_iter(lost.filter(|id| !copied.contains_key(id))) {
+            let queue = Reading { group: target, topic, queue_id, client: None };
+            if !copied.is_empty() && self.pending_reset(queue).is_none() {
+                self.store_offset(target, topic, queue_id, 0, now);
+                self.stored.meta.offsets.entry(target, topic, queue_id).is_unplaced = true;
+            }
+        }
+        for (queue_id, offset) in copied {
             self.store_offset(target, topic, queue_id, offset, now);
         }
         Ok(())
@@ -239,6 +247,7 @@ impl State {
         let before = progress.committed();
         progress.move_to(offset);
         let committed = progress.committed();
+        self.stop_renewing_passed(queue, offset, now);
         let subject = queue.subject(before.max(range.min)..committed.min(range.max));
         let detail = if what == Happening::Skipped { Detail::Reset } else { Detail::None };
         self.history.push(Event { at: now, subject, what, client: None, detail });

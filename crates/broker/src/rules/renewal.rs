@@ -1,6 +1,6 @@
 //! A gRPC push consumer's messages stay hidden while it is connected, as RocketMQ's proxy renews them.
 
-use minimq_broker_meta::InFlight;
+use minimq_broker_meta::{InFlight, InFlightSet};
 use minimq_model::{Millis, Name};
 
 use super::filter::Reading;
@@ -16,12 +16,26 @@ pub(crate) const RENEWAL_PERIOD: Millis = 60_000;
 
 impl State {
     pub(crate) fn stop_renewing(&mut self, queue: Reading, receipt: Receipt, now: Millis) {
-        let entry = self.delivery(queue, receipt);
-        let Some(entry) = entry.filter(|entry| entry.holder.is_some()).cloned() else { return };
+        if let Some(entry) = self.delivery(queue, receipt).filter(|entry| entry.holder.is_some()) {
+            self.end_with_period(queue, receipt.offset, entry.clone(), now);
+        }
+    }
+
+    /// RocketMQ ignores the renewal of an ordered message that its group's offset has passed.
+    pub(super) fn stop_renewing_passed(&mut self, queue: Reading, offset: u64, now: Millis) {
+        let batch = self.in_flight(queue).into_iter().flat_map(InFlightSet::iter);
+        let passed = batch.take_while(|(at, _)| *at < offset);
+        let renewed = passed.filter(|(_, entry)| entry.is_ordered() && entry.holder.is_some());
+        for (at, entry) in Vec::from_iter(renewed.map(|(at, entry)| (at, entry.clone()))) {
+            self.end_with_period(queue, at, entry, now);
+        }
+    }
+
+    fn end_with_period(&mut self, queue: Reading, offset: u64, entry: InFlight, now: Millis) {
         let clock = self.clock.read(now);
         // The most time that it can have is a whole number of periods.
         let visible_at = clock + (entry.visible_at - clock - 1) % RENEWAL_PERIOD + 1;
-        self.put_in_flight(queue, receipt.offset, InFlight { visible_at, holder: None, ..entry });
+        self.put_in_flight(queue, offset, InFlight { visible_at, holder: None, ..entry });
     }
 
     /// RocketMQ's proxy goes on renewing for a client that went without a goodbye, for `span`.

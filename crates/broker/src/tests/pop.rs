@@ -103,6 +103,25 @@ async fn a_push_consumer_keeps_its_messages_until_it_leaves() {
 }
 
 #[tokio::test]
+async fn an_ordered_message_that_a_commit_passes_is_no_longer_renewed() {
+    for (offset, expected) in [(0, &[][..]), (1, &["b"])] {
+        let broker = Fixture::new();
+        let consumer = broker.join("c", "orders").await;
+        broker.put("a", &[]);
+        let invisibility = Invisibility::WhileConnected(consumer.id.clone());
+        broker
+            .pop(PopRequest { invisibility, ordered: true, ..broker.pop_request() })
+            .await
+            .unwrap();
+        broker.put("b", &[]);
+        broker.commit_offset(&broker.group, &broker.topic, 0, offset, None).await.unwrap();
+        assert!(broker.popped_in_order().await.messages.is_empty());
+        broker.advance(60 * SECOND).unwrap();
+        assert_eq!(bodies(&broker.popped_in_order().await.messages), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_commit_leaves_what_was_popped_to_come_back() {
     let broker = Fixture::new();
     for body in ["a", "b", "c"] {
@@ -361,6 +380,23 @@ async fn cloned_offsets_do_not_create_their_group() {
     broker.copy_offsets(&broker.group, &"audit".into(), &broker.topic).unwrap();
     assert_eq!(broker.shown_offset("audit", "orders", 0), Some(1));
     assert!(broker.find_group("audit").is_none());
+}
+
+#[tokio::test]
+async fn cloned_offsets_take_the_place_of_those_of_every_queue() {
+    let broker = Fixture::new();
+    broker.declare(TopicConfig::new("orders", 2));
+    broker.put("a", &[]);
+    broker.ack_one(&broker.popped().await, 0).await;
+    let (source, read) = ("audit".into(), u32::from(broker.queued("orders").is_empty()));
+    broker.ensure_group(&source).unwrap();
+    broker.copy_offsets(&source, &broker.group, &broker.topic).unwrap();
+    assert_eq!(broker.shown_offset("billing", "orders", read), Some(1));
+
+    broker.commit_offset(&source, &broker.topic, 1 - read, 0, None).await.unwrap();
+    broker.copy_offsets(&source, &broker.group, &broker.topic).unwrap();
+    assert_eq!(broker.shown_offset("billing", "orders", read), None);
+    assert_eq!(bodies(&broker.popped().await.messages), ["a"]);
 }
 
 #[tokio::test]
