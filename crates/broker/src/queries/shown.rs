@@ -28,11 +28,20 @@ impl State {
         })
     }
 
+    pub(crate) fn shows_retries(&self, view: &str) -> bool {
+        self.pop_retries(view).is_some()
+    }
+
+    /// Only if its group has an offset there.
+    fn placed_retries<'a>(&self, view: &'a str) -> Option<PopRetries<'a>> {
+        self.pop_retries(view).filter(|_| !self.live.unplaced_retries.contains(view))
+    }
+
     pub(crate) fn shown_offset(&self, group: &str, topic: &str, queue_id: u32) -> Option<u64> {
         match self.metadata().offsets.get(group, topic, queue_id) {
             Some(progress) => progress.placed_offset(),
             None => self
-                .pop_retries(topic)
+                .placed_retries(topic)
                 .filter(|retries| retries.group == group && queue_id == 0)
                 .map(|retries| retries.taken),
         }
@@ -74,7 +83,7 @@ impl Broker {
         let mut topics = BTreeSet::new();
         for (topic, _, progress) in state.metadata().offsets.of_group(group) {
             let view = names::pop_retry_topic(group, topic);
-            topics.extend(state.pop_retries(&view).is_some().then_some(view));
+            topics.extend(state.placed_retries(&view).is_some().then_some(view));
             topics.extend((!progress.is_unplaced).then(|| topic.clone()));
         }
         topics
@@ -91,7 +100,7 @@ impl Broker {
         let listed = state.live.listed_subscriptions.range((Name::from(topic), Name::from(""))..);
         let listed = listed.take_while(|(of, _)| **of == *topic).map(|(_, group)| group);
         let groups = stored.chain(subscribed.map(|(name, _)| name)).chain(listed).cloned();
-        groups.chain(state.pop_retries(topic).map(|retries| retries.group.into())).collect()
+        groups.chain(state.placed_retries(topic).map(|retries| retries.group.into())).collect()
     }
 
     /// Of a group that is online, RocketMQ shows only the topics that it subscribes to or has read.

@@ -16,7 +16,9 @@ use crate::{Error, Leniency, PopRequest, Result, State};
 pub(crate) struct Leftovers {
     held: Vec<(StoredMessage, Wait)>,
     popped: Vec<(QueueKey, Progress)>,
-    orphaned_retries: BTreeSet<Name>,
+    deleted_retries: Vec<Name>,
+    orphaned_retries: Vec<Name>,
+    unplaced_retries: Vec<Name>,
 }
 
 enum Wait {
@@ -46,13 +48,15 @@ impl State {
                 self.schedule_sweeps(&self.popped_from(topic, now), now);
             }
         }
-        let mut orphaned_retries = self.live.orphaned_retries.clone();
-        change.topics_losing_offsets().for_each(|topic| _ = orphaned_retries.remove(topic));
-        let mut leftovers = Leftovers { orphaned_retries, ..Leftovers::default() };
+        let deleted_retries = change.topics_losing_offsets().cloned().collect();
+        let mut leftovers = Leftovers { deleted_retries, ..Leftovers::default() };
         for group in change.groups_losing_offsets() {
             let popped = self.popped_by(group);
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, group) {
                 leftovers.popped.extend(popped);
+                let topics = self.metadata().offsets.topics_of_group(group);
+                let views = topics.map(|topic| names::pop_retry_topic(group, topic));
+                leftovers.unplaced_retries.extend(views.filter(|view| self.shows_retries(view)));
             }
         }
         let deleted = self.emptied_topics(change);
@@ -123,6 +127,13 @@ impl State {
         }
     }
 
+    /// A pop gives its group an offset for its redeliveries again. An ordered one does not read them.
+    pub(super) fn place_retries(&mut self, PopRequest { group, topic, ordered, .. }: &PopRequest) {
+        if !ordered && !self.live.unplaced_retries.is_empty() {
+            self.live.unplaced_retries.remove(&names::pop_retry_topic(group, topic));
+        }
+    }
+
     /// A group that loses its offsets also reads all of its redeliveries again.
     fn popped_by(&self, group: &Name) -> Vec<(QueueKey, Progress)> {
         let mut popped = Vec::new();
@@ -151,8 +162,14 @@ impl State {
 
     /// The held messages are stored anew, since their records went with their topic.
     pub(crate) fn keep_leftovers(&mut self, leftovers: Leftovers, now: Millis) {
-        let Leftovers { held, popped, orphaned_retries } = leftovers;
-        self.live.orphaned_retries = orphaned_retries;
+        let Leftovers { held, popped, deleted_retries, orphaned_retries, unplaced_retries } =
+            leftovers;
+        for view in &deleted_retries {
+            self.live.orphaned_retries.remove(view);
+            self.live.unplaced_retries.remove(view);
+        }
+        self.live.orphaned_retries.extend(orphaned_retries);
+        self.live.unplaced_retries.extend(unplaced_retries);
         for ((group, topic, queue_id), left) in popped {
             *self.stored.meta.offsets.entry(&group, &topic, queue_id) = left;
         }

@@ -102,6 +102,8 @@ impl State {
         self.chores.sweeps.clear();
         self.live.listed_subscriptions.clear();
         self.live.orphaned_retries.clear();
+        self.live.unplaced_retries.clear();
+        self.live.miscounts.clear();
         (self.live.deleted_topics, self.live.moved_halves, self.live.proxy_cache) =
             Default::default();
         self.live.lite.open_afresh(&self.stored.log);

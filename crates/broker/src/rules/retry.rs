@@ -41,9 +41,13 @@ impl State {
             }
             loaded => loaded?,
         };
-        // A group that pulls this queue hands back the message itself, and not a redelivery.
+        // A group that pulls this queue hands back the message itself, and not a redelivery. So
+        // does one that has lost its offset since it last popped.
         let read = self.as_read_by(group, &stored);
-        if self.ledger.get(Reading::of(group, &read)).is_none_or(|book| book.hands.is_empty()) {
+        let queue = Reading::of(group, &read);
+        if self.ledger.get(queue).is_none_or(|book| book.hands.is_empty())
+            && self.shown_offset(group, queue.topic, queue.queue_id).is_some()
+        {
             self.mark_as_popped(group, &mut stored);
         }
         if let Some(origin_id) = &request.origin_id {

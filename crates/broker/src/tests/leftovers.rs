@@ -67,6 +67,23 @@ async fn a_group_that_loses_its_offsets_gets_its_redeliveries_again_if_the_broke
 }
 
 #[tokio::test]
+async fn a_group_that_loses_its_offsets_has_none_for_its_redeliveries_until_it_pops() {
+    let broker = Fixture::strict();
+    let offset = || broker.shown_offset("billing", "%RETRY%billing_orders", 0);
+    broker.put("a", &[]);
+    broker.popped().await;
+    broker.delete_group(true);
+    // RocketMQ makes their topic only now, and an offset with it.
+    broker.advance(HOUR).unwrap();
+    assert_eq!(offset(), Some(0));
+
+    broker.delete_group(true);
+    assert_eq!((offset(), broker.shown_topics("billing").len()), (None, 0));
+    broker.popped().await;
+    assert_eq!(offset(), Some(1));
+}
+
+#[tokio::test]
 async fn an_ordered_batch_outlasts_its_topic_for_ten_seconds_on_a_strict_broker() {
     for (absence, expected) in [(0, &[][..]), (10 * SECOND, &["new"])] {
         let broker = Fixture::strict();
