@@ -39,14 +39,18 @@ impl Shop {
     }
 
     pub fn with(brokers: usize, settings: &[(&str, &str)]) -> Self {
-        Self::open(brokers, settings, None)
+        Self::open(brokers, settings, false, None)
+    }
+
+    pub fn strict(settings: &[(&str, &str)]) -> Self {
+        Self::open(1, settings, true, None)
     }
 
     pub fn in_dir(brokers: usize, dir: &Path) -> Self {
-        Self::open(brokers, &[], Some(dir))
+        Self::open(brokers, &[], false, Some(dir))
     }
 
-    fn open(brokers: usize, settings: &[(&str, &str)], dir: Option<&Path>) -> Self {
+    fn open(brokers: usize, settings: &[(&str, &str)], strict: bool, dir: Option<&Path>) -> Self {
         let faults = Faults::default();
         let open = |name: &&str| {
             Broker::open(BrokerOptions {
@@ -55,6 +59,7 @@ impl Shop {
                     .iter()
                     .map(|(key, it)| (key.to_string(), it.to_string()))
                     .collect(),
+                strict,
                 faults: faults.clone(),
                 dir: dir.map(|dir| dir.join(name)),
                 ..BrokerOptions::default()

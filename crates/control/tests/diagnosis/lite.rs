@@ -6,9 +6,12 @@ use minimq_model::names;
 
 use crate::fixture::{Consumer, GROUP, HOUR, Shop, assert_says};
 
-/// With a member that subscribes to the lite topic `ann`.
 async fn lite_shop() -> (Shop, Consumer) {
-    let shop = Shop::new();
+    with_chats(Shop::new()).await
+}
+
+/// With a member that subscribes to the lite topic `ann`.
+async fn with_chats(shop: Shop) -> (Shop, Consumer) {
     let parent = Topic::new("chats").queues(1).message_type(TopicType::Lite);
     shop.put_topic(parent.attribute("lite.topic.expiration", "30")).unwrap();
     shop.put_group(Group::new(GROUP).attribute("lite.bind.topic", "chats")).unwrap();
@@ -107,6 +110,21 @@ async fn a_message_outside_any_lite_topic_is_named() {
     let (shop, _member) = lite_shop().await;
     shop.send(NewMessage::new("chats", "body").key("42")).unwrap();
     assert_says(shop.verdict("42"), &["the message is in none"]);
+}
+
+#[tokio::test]
+async fn a_message_whose_offset_a_dead_letter_has_taken_is_named_and_never_consumed() {
+    let shop = Shop::strict(&[("enableLmq", "true"), ("enableMultiDispatch", "true")]);
+    let (shop, member) = with_chats(shop).await;
+    shop.chat("ann", "41");
+    let (queue, first) = (names::lite_queue("chats", "ann"), member.pop_lite().await.receipt(0));
+    member.broker.give_up(&member.group, &queue, first, false).await.unwrap();
+    shop.chat("ann", "42");
+    member.ack_lite("ann", &member.pop_lite().await).await;
+
+    let cause = ["the dead letter of the first message there has taken its offset"];
+    assert_says(shop.verdict("42"), &cause);
+    shop.fails(Wait::consumed(GROUP).key("42"), &cause).await;
 }
 
 #[tokio::test]
