@@ -1,6 +1,6 @@
 //! What becomes of a popped message: it is acknowledged, postponed, given up or released.
 
-use minimq_broker_meta::{DeliveryId, InFlight, InFlightSet};
+use minimq_broker_meta::{DeliveryId, InFlight, InFlightSet, Progress};
 use minimq_model::{Message, Millis, Name, StoredMessage, names, properties as key};
 
 use super::filter::Reading;
@@ -250,8 +250,8 @@ impl State {
         self.ledger.get(queue)?.redeliveries.get(&receipt.retry_offset?).copied()
     }
 
-    /// Has all that is out of a lite topic come back after `span`. As in RocketMQ, only a
-    /// message's first delivery then counts as an attempt.
+    /// Has all that is out of a lite topic come back after `span`. As in RocketMQ, each such
+    /// request takes an attempt off every message of the batch, down to its first.
     fn suspend_lite(&mut self, queue: Reading, receipt: Receipt, span: Millis, now: Millis) {
         let is_of_batch = |set: &InFlightSet| {
             let mut earlier = set.within(0..=receipt.offset);
@@ -261,14 +261,17 @@ impl State {
             return;
         }
         let (book, visible_at) = (self.ledger.open(queue), self.clock.after_scaled(now, span));
-        let in_flight = &mut self.stored.meta.offsets.entry(queue.group, queue.topic, 0).in_flight;
+        let Progress { in_flight, ordered, .. } =
+            self.stored.meta.offsets.entry(queue.group, queue.topic, 0);
+        let one_less = |attempts: u32| attempts.saturating_sub(1).max(1);
+        for (_, attempts) in ordered.iter_mut().flat_map(|batch| &mut batch.acknowledged) {
+            *attempts = one_less(*attempts);
+        }
         for (offset, entry) in
             Vec::from_iter(in_flight.iter().map(|(at, entry)| (at, entry.clone())))
         {
-            let attempts = entry
-                .attempts
-                .saturating_sub(book.handed_back.insert(entry.id(offset)).into())
-                .max(1);
+            book.handed_back.insert(entry.id(offset));
+            let attempts = one_less(entry.attempts);
             in_flight.insert(offset, InFlight { attempts, visible_at, holder: None, ..entry });
         }
         self.effects.wakes.push(Wake::Queue(queue.topic.clone(), 0));

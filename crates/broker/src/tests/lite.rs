@@ -62,6 +62,31 @@ async fn a_held_pop_is_answered_by_a_message_in_its_lite_topic() {
 }
 
 #[tokio::test]
+async fn each_suspension_takes_an_attempt_off_the_whole_batch() {
+    for (suspensions, earlier) in [(0, 3), (1, 2), (2, 1), (3, 1)] {
+        let broker = with_lite_topics(Fixture::new());
+        let (client, queue) = (broker.subscriber("ann"), names::lite_queue("orders", "ann"));
+        let pop_later = || {
+            broker.advance(MINUTE).unwrap();
+            let invisibility = Invisibility::For(MINUTE);
+            broker.pop(PopRequest { invisibility, ..broker.lite_request(&client) })
+        };
+        broker.put_lite("ann", "open");
+        broker.put_lite("ann", "acknowledged");
+        pop_later().await.unwrap();
+        pop_later().await.unwrap();
+        let third = pop_later().await.unwrap();
+        broker.ack(&broker.group, &queue, third.receipt(1)).await.unwrap();
+        for _ in 0..suspensions {
+            let receipt = third.receipt(0);
+            broker.change_invisible_time(&broker.group, &queue, receipt, 1, true).await.unwrap();
+        }
+        let again = pop_later().await.unwrap().deliveries;
+        assert_eq!(Vec::from_iter(again.iter().map(|it| it.earlier)), [earlier; 2]);
+    }
+}
+
+#[tokio::test]
 async fn offsets_and_unanswered_messages_survive_a_restart() {
     let broker = with_lite_topics(Fixture::on_disk());
     let client = broker.subscriber("ann");
