@@ -79,6 +79,8 @@ pub enum Rejection {
     SingleTopic(Name),
     #[error("broker {0:?} is not registered")]
     UnknownBroker(Name),
+    #[error("the broker at that address has registered as {name:?}, of cluster {cluster:?}")]
+    Misnamed { cluster: Name, name: Name },
     #[error("the name server is limited to {MAX_BROKERS} brokers and {MAX_TOPICS} topics")]
     Full,
 }
@@ -88,6 +90,7 @@ type Member = (Name, String);
 
 #[derive(Debug)]
 struct Liveness {
+    cluster: Name,
     link: Link,
     heard_at: Millis,
     silence_limit: Millis,
@@ -132,6 +135,20 @@ impl RouteInfoManager {
         Ok(())
     }
 
+    /// RocketMQ keeps a broker's routes under its name, and its signs of life under its cluster. A
+    /// request that has one of the two wrong would act on half of it there.
+    pub fn check_names(&self, cluster: &str, name: &str, address: &str) -> Result<(), Rejection> {
+        let mut misnamed = None;
+        for ((known, _), liveness) in self.liveness.iter().filter(|((_, at), _)| at == address) {
+            match (*liveness.cluster == *cluster, **known == *name) {
+                (true, true) => return Ok(()),
+                (false, false) => {}
+                _ => misnamed = Some((liveness.cluster.clone(), known.clone())),
+            }
+        }
+        misnamed.map_or(Ok(()), |(cluster, name)| Err(Rejection::Misnamed { cluster, name }))
+    }
+
     /// Adds and updates topics, but never removes one. Takes time in proportion to their number.
     pub fn register(&mut self, registration: Registration, link: Link, now: Millis) {
         let Registration { broker, topics, data_version, filter_servers, .. } = registration;
@@ -159,6 +176,7 @@ impl RouteInfoManager {
         }
 
         let liveness = Liveness {
+            cluster: broker.cluster.clone(),
             link,
             heard_at: now,
             silence_limit: registration.heartbeat_timeout.unwrap_or(DEFAULT_SILENCE_LIMIT),

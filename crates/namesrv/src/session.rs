@@ -137,9 +137,10 @@ impl From<Rejection> for Refusal {
     fn from(rejection: Rejection) -> Self {
         let code = match rejection {
             Rejection::NameTaken(_) => reply::NO_PERMISSION,
-            Rejection::SingleTopic(_) | Rejection::UnknownBroker(_) | Rejection::Full => {
-                reply::SYSTEM_ERROR
-            }
+            Rejection::SingleTopic(_)
+            | Rejection::UnknownBroker(_)
+            | Rejection::Misnamed { .. }
+            | Rejection::Full => reply::SYSTEM_ERROR,
         };
         Self::new(code, rejection)
     }

@@ -145,6 +145,20 @@ fn a_wiped_permission_lasts_until_the_data_version_changes() {
 }
 
 #[test]
+fn a_request_about_a_broker_has_both_of_its_names_right_or_is_about_another() {
+    let routes = with_master(WIRE);
+    for (cluster, name, address, is_taken) in [
+        ("c", "a", "m:1", true),
+        ("c", "b", "m:1", false),
+        ("other", "a", "m:1", false),
+        ("other", "b", "m:1", true),
+        ("c", "b", "m:2", true),
+    ] {
+        assert_eq!(routes.check_names(cluster, name, address).is_ok(), is_taken);
+    }
+}
+
+#[test]
 fn a_route_is_deleted_in_the_named_cluster_only() {
     let mut routes = with_master(WIRE);
     let mut other = registration("b", 0, "m:2", &["t"]);

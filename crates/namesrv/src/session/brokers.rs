@@ -37,6 +37,7 @@ impl Session<'_> {
         let broker = registration::identity(command)?;
         let mut routes = self.server.routes();
         routes.check_outside(&broker.name)?;
+        routes.check_names(&broker.cluster, &broker.name, &broker.address)?;
         routes.unregister(&broker.name, &broker.address);
         Ok(Reply::ok())
     }
@@ -44,7 +45,11 @@ impl Session<'_> {
     pub(super) fn heartbeat(&self, command: &Command) -> Result<Option<DataVersion>, Refusal> {
         let name = command.fields.text("brokerName")?;
         let address = command.fields.text("brokerAddr")?;
-        Ok(self.server.routes().heartbeat(name, address, self.server.now()))
+        let mut routes = self.server.routes();
+        if let Some(cluster) = command.fields.get("clusterName") {
+            routes.check_names(cluster, name, address)?;
+        }
+        Ok(routes.heartbeat(name, address, self.server.now()))
     }
 
     pub(super) fn query_data_version(&self, command: &Command) -> Answer {
