@@ -7,11 +7,15 @@ import com.alibaba.fastjson2.JSON;
 import fixture.Feature;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.LinkedBlockingQueue;
+import org.apache.rocketmq.client.apis.consumer.ConsumeResult;
+import org.apache.rocketmq.client.apis.message.MessageView;
 import org.apache.rocketmq.client.apis.producer.Producer;
 import org.junit.jupiter.api.Test;
 
-/** `minimq up --strict` refuses what RocketMQ refuses. */
+/** `minimq up --strict` refuses what RocketMQ refuses, and loses what it loses. */
 class StrictScenarios extends Fixture {
     private static Cluster strict;
 
@@ -37,10 +41,46 @@ class StrictScenarios extends Fixture {
         assertEquals("normal", body(receiveOne(consumer(topic))));
     }
 
+    @Test
+    @Feature("lite")
+    void theDeadLetterOfAFirstLiteMessageComesAgainAndDisplacesTheNext() throws Exception {
+        String parent = cluster.topic("LITE");
+        String group = cluster.group(config -> {
+            config.setConsumeMessageOrderly(true);
+            config.setRetryMaxTimes(1);
+            config.setAttributes(Map.of("+lite.bind.topic", parent));
+        });
+        Producer producer = producer(parent);
+        producer.send(message(parent, "bad").setLiteTopic("session").build());
+        var seen = new LinkedBlockingQueue<MessageView>();
+        closeLater(SDK.newLitePushConsumerBuilder()
+                .setClientConfiguration(configuration.build())
+                .setConsumerGroup(group)
+                .bindTopic(parent)
+                .setMessageListener(message -> {
+                    seen.add(message);
+                    return ConsumeResult.FAILURE;
+                })
+                .build()).subscribeLite("session");
+        // One more than its two attempts.
+        assertEquals(List.of("bad", "bad", "bad"), bodies(Await.take(seen, 3)));
+
+        producer.send(message(parent, "lost").setLiteTopic("session").build());
+        producer.send(message(parent, "marker").setLiteTopic("other").build());
+        Await.until("the marker", () -> endOf(parent, "other") == 1);
+        assertEquals(2, endOf(parent, "session"));
+    }
+
+    private long endOf(String parent, String liteTopic) throws Exception {
+        return cluster.admin.getLiteTopicInfo(cluster.brokers.get(0), parent, liteTopic)
+                .getTopicOffset().getMaxOffset();
+    }
+
     private static synchronized Cluster strictMinimq() throws Exception {
         if (strict == null) {
             Path ready = Path.of(System.getenv("TEST_HOME"), Cluster.unique("strict") + ".json");
             Process server = new ProcessBuilder(System.getenv("MINIMQ_BIN"), "up", "--strict",
+                            "--set", "enableLmq=true", "--set", "enableMultiDispatch=true",
                             "--ephemeral", "--free-ports", "--ready-file", ready.toString())
                     .redirectErrorStream(true)
                     .redirectOutput(ready.resolveSibling("strict.log").toFile())
