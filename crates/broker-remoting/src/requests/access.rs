@@ -148,7 +148,7 @@ impl<'a> Guard<'a> {
 
     pub fn acks(&self) -> Result<&'a Command> {
         self.require(&|| {
-            let Acks { acks } = self.request.json()?;
+            let Acks { acks, .. } = self.request.json()?;
             Ok(acks.iter().flat_map(|ack| member(&ack.group, [&*ack.topic], &[Sub])).collect())
         })
     }

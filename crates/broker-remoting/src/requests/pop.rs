@@ -191,7 +191,7 @@ impl Named {
 }
 
 /// The delivery that a request names, and the revive queue in its handle.
-fn delivery(request: &Command) -> Result<(Named, u32)> {
+fn delivery(cx: &Context, request: &Command) -> Result<(Named, u32)> {
     let fields = &request.fields;
     let handle = fields.text("extraInfo")?;
     let word = |index| handle.split(' ').nth(index).unwrap_or_default();
@@ -204,7 +204,17 @@ fn delivery(request: &Command) -> Result<(Named, u32)> {
     let queue_id = if names::split_lite_queue(&topic).is_some() { 0 } else { queue_id };
     let is_ordered = revive_queue == ORDERED;
     let receipt = Receipt { queue_id, offset, issued_at, retry_offset: None, is_ordered };
+    check_broker(cx, word(5), receipt)?;
     Ok((Named { group, topic, receipt }, revive_queue))
+}
+
+/// RocketMQ takes an answer that names another broker, and then brings the message back.
+fn check_broker(cx: &Context, named: &str, receipt: Receipt) -> Result<()> {
+    let own = cx.broker.name();
+    if receipt.is_ordered || named.trim().is_empty() || named == &**own {
+        return Ok(());
+    }
+    Err(Refusal::invalid(format!("the answer is for broker {named:?}, and this is {own}")).into())
 }
 
 /// RocketMQ has other codes for these two here than elsewhere.
@@ -218,14 +228,14 @@ fn receipt_failure(error: Error) -> Failure {
 
 /// As in RocketMQ, an ack that comes too late succeeds, and the message comes back all the same.
 pub async fn ack(cx: &Context<'_>, request: &Command) -> Result {
-    if let Some(Named { group, topic, receipt }) = delivery(request)?.0.at_origin(cx)? {
+    if let Some(Named { group, topic, receipt }) = delivery(cx, request)?.0.at_origin(cx)? {
         cx.broker.ack(&group, &topic, receipt).await.map_err(receipt_failure)?;
     }
     Ok(Reply::ok())
 }
 
 pub async fn change_invisible_time(cx: &Context<'_>, request: &Command) -> Result {
-    let (named, mut revive_queue) = delivery(request)?;
+    let (named, mut revive_queue) = delivery(cx, request)?;
     let (mut span, suspend) = (invisible_time(request)?, request.fields.flag("suspend"));
     let Receipt { queue_id, offset, mut issued_at, .. } = named.receipt;
     let is_passed = cx.broker.shown_offset(&named.group, &named.topic, queue_id) > Some(offset);
@@ -251,6 +261,8 @@ pub async fn change_invisible_time(cx: &Context<'_>, request: &Command) -> Resul
 pub struct Acks {
     #[serde(default)]
     pub acks: Vec<BatchAck>,
+    #[serde(rename = "brokerName")]
+    broker: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -290,7 +302,7 @@ impl BatchAck {
 }
 
 pub async fn ack_batch(cx: &Context<'_>, request: &Command) -> Result {
-    let Acks { acks } = request.json()?;
+    let Acks { acks, broker } = request.json()?;
     let mut receipts = Vec::new();
     for ack in &acks {
         receipts.extend(ack.receipts()?.take(MAX_BATCH_ACKS + 1).map(|receipt| (ack, receipt)));
@@ -300,6 +312,9 @@ pub async fn ack_batch(cx: &Context<'_>, request: &Command) -> Result {
     }
     if receipts.is_empty() {
         return Err(Failure::new(reply::NO_MESSAGE, "the batch of acks is empty"));
+    }
+    for (_, receipt) in &receipts {
+        check_broker(cx, broker.as_deref().unwrap_or_default(), *receipt)?;
     }
     for (ack, receipt) in receipts {
         let topic = match &*ack.retry {

@@ -10,6 +10,7 @@ import static fixture.Checks.eventually;
 import static fixture.Cluster.IS_MINIMQ;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import fixture.Cluster;
@@ -26,6 +27,7 @@ import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.remoting.protocol.heartbeat.MessageModel;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
 
 @Feature("pop")
 class Popping extends Scenario {
@@ -93,6 +95,25 @@ class Popping extends Scenario {
         List<MessageExt> first = popper().await(3, 8000);
         popper().ackAll(List.of(first.get(0), first.get(2)));
         assertBodies(popper().await(1, LONG), "b");
+    }
+
+    @Differs("minimq refuses what RocketMQ ignores.")
+    @Test
+    void anAcknowledgementForAnotherBrokerSettlesNothing() throws Throwable {
+        send("a", "b");
+        List<MessageExt> first = popper().await(2, 8000);
+        for (MessageExt message : first) {
+            message.getProperties().compute("POP_CK", (key, handle) -> handle.replace("broker-a", "broker-z"));
+        }
+        List<Executable> acks = List.of(() -> popper().ack(first.get(0)), () -> popper().ackAll(first.subList(1, 2)));
+        for (Executable ack : acks) {
+            if (IS_MINIMQ) {
+                assertThrows(AssertionError.class, ack);
+            } else {
+                ack.execute();
+            }
+        }
+        assertBodiesInAnyOrder(popper().await(2, LONG), "a", "b");
     }
 
     @Test
