@@ -84,7 +84,7 @@ pub(crate) struct Live {
     pub deleted_topics: BTreeSet<Name>,
     /// The topics for redeliveries that RocketMQ would have kept, with messages of a deleted topic.
     pub orphaned_retries: BTreeSet<Name>,
-    /// The topics for redeliveries whose group has lost its offsets, and has not popped since.
+    /// The topics for redeliveries whose group has lost its offsets, and has not read them since.
     pub unplaced_retries: BTreeSet<Name>,
     /// For a half message that has outlasted its topic: where its copy is, and its serial number.
     pub moved_halves: BTreeMap<Position, (Position, u64)>,

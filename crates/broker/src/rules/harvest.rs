@@ -192,6 +192,7 @@ impl State {
     /// Adds the messages whose invisible time is over. RocketMQ has copied them to one queue by
     /// then, so any pop of the topic gets them, and its filter applies to them anew.
     fn gather_returned(&mut self, whole: Reading, harvest: &mut Harvest) -> Result<()> {
+        self.place_retries(harvest.request);
         let (Reading { group, topic, .. }, request, now) = (whole, harvest.request, harvest.now);
         self.revive(whole, request, now)?;
         let mut returned = Vec::new();

@@ -127,7 +127,7 @@ impl State {
         }
     }
 
-    /// A pop gives its group an offset for its redeliveries again. An ordered one does not read them.
+    /// A pop that reads the redeliveries gives its group an offset for them. An ordered one does not.
     pub(super) fn place_retries(&mut self, PopRequest { group, topic, ordered, .. }: &PopRequest) {
         if !ordered && !self.live.unplaced_retries.is_empty() {
             self.live.unplaced_retries.remove(&names::pop_retry_topic(group, topic));

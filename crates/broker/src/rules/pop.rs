@@ -81,7 +81,6 @@ impl State {
         let count = self.check_pop(request)?;
         self.check_retries_apart(request, now)?;
         self.check_no_orphaned_retries(request)?;
-        self.place_retries(request);
         self.drop_lapsed_leftovers(topic, now);
         let client = self.note_read(request.peer.as_ref(), group, topic, now);
         let client = request.lite_client.as_ref().or(client.as_ref());

@@ -67,7 +67,7 @@ async fn a_group_that_loses_its_offsets_gets_its_redeliveries_again_if_the_broke
 }
 
 #[tokio::test]
-async fn a_group_that_loses_its_offsets_has_none_for_its_redeliveries_until_it_pops() {
+async fn a_group_that_loses_its_offsets_has_none_for_its_redeliveries_until_it_reads_them() {
     let broker = Fixture::strict();
     let offset = || broker.shown_offset("billing", "%RETRY%billing_orders", 0);
     broker.put("a", &[]);
@@ -79,6 +79,9 @@ async fn a_group_that_loses_its_offsets_has_none_for_its_redeliveries_until_it_p
 
     broker.delete_group(true);
     assert_eq!((offset(), broker.shown_topics("billing").len()), (None, 0));
+    broker.set("popFromRetryProbability", "0");
+    broker.pop(PopRequest { max_messages: 1, ..broker.pop_request() }).await.unwrap();
+    assert_eq!(offset(), None);
     broker.popped().await;
     assert_eq!(offset(), Some(1));
 }
