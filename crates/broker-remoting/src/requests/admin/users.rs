@@ -13,7 +13,7 @@ use crate::failure::{Failure, Result};
 use crate::requests::Context;
 use crate::requests::access::Sender;
 
-const SUPER_USERS_ONLY: &str = "only a super user can make or change a super user";
+const SUPER_USERS_ONLY: &str = "a super user can only be made or changed by another";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
