@@ -405,14 +405,19 @@ impl State {
         self.live.cursors.get_mut(&queue.key())?.reset_to.take()
     }
 
-    /// Forgets where a client was, once it is gone.
+    /// Forgets where a client was, once it is gone. A reset that it has missed awaits the next.
     pub(crate) fn drop_cursors(&mut self, group: &Name, peer: PeerId) {
         let own: Vec<_> = (self.live.cursors.of_group(group))
             .filter(|(_, cursor)| cursor.reader == Some(peer))
             .map(|(key, _)| key.clone())
             .collect();
         for key in own {
-            self.live.cursors.remove(&key);
+            match self.live.cursors.get(&key).and_then(|cursor| cursor.reset_to) {
+                reset_to @ Some(next) => {
+                    *self.live.cursors.open(key) = Cursor { next, reset_to, ..Cursor::default() };
+                }
+                None => _ = self.live.cursors.remove(&key),
+            }
         }
     }
 }

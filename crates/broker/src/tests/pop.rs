@@ -317,6 +317,19 @@ async fn on_a_strict_broker_only_the_pop_that_learns_of_a_reset_frees_an_ordered
 }
 
 #[tokio::test]
+async fn a_reset_outlasts_the_consumer_that_has_missed_it() {
+    let broker = Fixture::strict();
+    let peer = broker.join("c", "orders").await.peer;
+    broker.put("a", &[]);
+    let request = PopRequest { ordered: true, peer: Some(peer.clone()), ..broker.pop_request() };
+    broker.pop(request).await.unwrap();
+    broker.reset_offsets(&broker.group, &broker.topic, None, OffsetTarget::Offset(0)).unwrap();
+    broker.disconnect(peer.id);
+    broker.commit_offset(&broker.group, &broker.topic, 0, 1, None).await.unwrap();
+    assert_eq!(bodies(&broker.popped_in_order().await.messages), ["a"]);
+}
+
+#[tokio::test]
 async fn an_ordered_ack_does_not_undo_a_reset() {
     let broker = Fixture::strict();
     broker.put("a", &[]);
