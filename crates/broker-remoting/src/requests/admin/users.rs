@@ -47,9 +47,10 @@ struct EntryInfo {
 
 pub fn create(cx: &Context, request: &Command, sender: &Sender) -> Result {
     let (name, details) = (username(request)?, details(request, sender)?);
+    let user = User::new(name, details).map_err(Error::from)?;
     cx.broker.change_user(name, |current| match current {
         Some(_) => Err(Denied(format!("The user is existed: {name:?} exists already"))),
-        None => User::new(name, details).map(Some),
+        None => Ok(Some(user)),
     })?;
     Ok(Reply::ok())
 }
