@@ -416,7 +416,7 @@ impl State {
                 reset_to @ Some(next) => {
                     *self.live.cursors.open(key) = Cursor { next, reset_to, ..Cursor::default() };
                 }
-                None => _ = self.live.cursors.remove(&key),
+                None => self.live.cursors.remove(&key),
             }
         }
     }
