@@ -16,7 +16,6 @@ use crate::{Error, Leniency, PopRequest, Result, State};
 pub(crate) struct Leftovers {
     held: Vec<(StoredMessage, Wait)>,
     popped: Vec<(QueueKey, Progress)>,
-    deleted_retries: Vec<Name>,
     orphaned_retries: Vec<Name>,
     unplaced_retries: Vec<Name>,
 }
@@ -48,8 +47,11 @@ impl State {
                 self.schedule_sweeps(&self.popped_from(topic, now), now);
             }
         }
-        let deleted_retries = change.topics_losing_offsets().cloned().collect();
-        let mut leftovers = Leftovers { deleted_retries, ..Leftovers::default() };
+        for topic in change.topics_losing_offsets() {
+            self.live.orphaned_retries.remove(topic);
+            self.live.unplaced_retries.remove(topic);
+        }
+        let mut leftovers = Leftovers::default();
         for group in change.groups_losing_offsets() {
             let popped = self.popped_by(group);
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, group) {
@@ -162,12 +164,7 @@ impl State {
 
     /// The held messages are stored anew, since their records went with their topic.
     pub(crate) fn keep_leftovers(&mut self, leftovers: Leftovers, now: Millis) {
-        let Leftovers { held, popped, deleted_retries, orphaned_retries, unplaced_retries } =
-            leftovers;
-        for view in &deleted_retries {
-            self.live.orphaned_retries.remove(view);
-            self.live.unplaced_retries.remove(view);
-        }
+        let Leftovers { held, popped, orphaned_retries, unplaced_retries } = leftovers;
         self.live.orphaned_retries.extend(orphaned_retries);
         self.live.unplaced_retries.extend(unplaced_retries);
         for ((group, topic, queue_id), left) in popped {

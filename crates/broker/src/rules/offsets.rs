@@ -226,10 +226,13 @@ impl State {
         let placed =
             |(queue_id, progress): (u32, &Progress)| Some((queue_id, progress.placed_offset()?));
         let copied = BTreeMap::from_iter(self.progress_by_queue(source, topic).filter_map(placed));
+        if copied.is_empty() {
+            return Ok(());
+        }
         let lost = self.stored.meta.offsets.queues(target, topic);
         for queue_id in Vec::from_iter(lost.filter(|id| !copied.contains_key(id))) {
             let queue = Reading { group: target, topic, queue_id, client: None };
-            if !copied.is_empty() && self.pending_reset(queue).is_none() {
+            if self.pending_reset(queue).is_none() {
                 self.store_offset(target, topic, queue_id, 0, now);
                 self.stored.meta.offsets.entry(target, topic, queue_id).is_unplaced = true;
             }
@@ -409,11 +412,11 @@ impl State {
     pub(crate) fn drop_cursors(&mut self, group: &Name, peer: PeerId) {
         let own: Vec<_> = (self.live.cursors.of_group(group))
             .filter(|(_, cursor)| cursor.reader == Some(peer))
-            .map(|(key, _)| key.clone())
+            .map(|(key, cursor)| (key.clone(), cursor.reset_to))
             .collect();
-        for key in own {
-            match self.live.cursors.get(&key).and_then(|cursor| cursor.reset_to) {
-                reset_to @ Some(next) => {
+        for (key, reset_to) in own {
+            match reset_to {
+                Some(next) => {
                     *self.live.cursors.open(key) = Cursor { next, reset_to, ..Cursor::default() };
                 }
                 None => self.live.cursors.remove(&key),
