@@ -13,12 +13,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.rocketmq.client.apis.ClientException;
 import org.apache.rocketmq.client.apis.consumer.ConsumeResultSuspend;
-import org.apache.rocketmq.client.apis.consumer.LitePushConsumer;
 import org.apache.rocketmq.client.apis.consumer.MessageListener;
 import org.apache.rocketmq.client.apis.consumer.OffsetOption;
 import org.apache.rocketmq.client.apis.message.MessageView;
@@ -28,14 +25,11 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 @Feature("lite")
-class LiteScenarios extends Fixture {
-    private String parent;
+class LiteScenarios extends LiteFixture {
     private Producer producer;
 
-    private record Member(LitePushConsumer consumer, BlockingQueue<MessageView> seen) {
-        List<String> take(int count) throws InterruptedException {
-            return bodies(Await.take(seen, count));
-        }
+    LiteScenarios() {
+        super(Cluster.SHARED);
     }
 
     @BeforeEach
@@ -56,7 +50,7 @@ class LiteScenarios extends Fixture {
             send("bob", "b" + i);
         }
 
-        List<MessageView> anns = Await.take(ann.seen, 10);
+        List<MessageView> anns = Await.take(ann.seen(), 10);
         assertEquals(numbers(10).stream().map(n -> "a" + n).toList(), bodies(anns));
         assertEquals(numbers(10).stream().skip(1).map(n -> "b" + n).toList(), bob.take(9));
         assertEquals(Optional.of("ann"), anns.get(0).getLiteTopic());
@@ -70,7 +64,7 @@ class LiteScenarios extends Fixture {
         send("session", "1");
         assertEquals(List.of("1"), first.take(1));
         awaitOffset(group, "session", 1);
-        first.consumer.unsubscribeLite("session");
+        first.consumer().unsubscribeLite("session");
         send("session", "2");
         send("other", "marker");
 
@@ -83,11 +77,11 @@ class LiteScenarios extends Fixture {
         String group = group("+lite.sub.model", "Exclusive");
         Member first = member(group, "session", "other");
         Member second = member(group, "session");
-        Await.until("the notice", () -> first.consumer.getLiteTopicSet().equals(Set.of("other")));
+        Await.until("the notice", () -> first.consumer().getLiteTopicSet().equals(Set.of("other")));
         send("session", "1");
 
         assertEquals(List.of("1"), second.take(1));
-        assertEquals(List.of(), List.copyOf(first.seen));
+        assertEquals(List.of(), List.copyOf(first.seen()));
     }
 
     @Test
@@ -109,14 +103,14 @@ class LiteScenarios extends Fixture {
         }
         awaitOffset(group, "shared", 6);
 
-        var all = members.stream().flatMap(member -> member.seen.stream()).map(Fixture::body);
+        var all = members.stream().flatMap(member -> member.seen().stream()).map(Fixture::body);
         assertEquals(numbers(6), all.sorted().toList());
     }
 
     @Test
     void aWildcardGroupGetsEveryLiteTopicAndMayNameNone() throws Exception {
         Member member = member(group("+lite.sub.wildcard", "true"));
-        assertThrows(ClientException.class, () -> member.consumer.subscribeLite("ann"));
+        assertThrows(ClientException.class, () -> member.consumer().subscribeLite("ann"));
         send("ann", "a");
         send("bob", "b");
 
@@ -131,7 +125,7 @@ class LiteScenarios extends Fixture {
         }
         awaitEnd("session", 4);
         Member member = member(group);
-        member.consumer.subscribeLite("session", OffsetOption.MAX_OFFSET);
+        member.consumer().subscribeLite("session", OffsetOption.MAX_OFFSET);
         send("session", "4");
         assertEquals(List.of("4"), member.take(1));
 
@@ -141,8 +135,8 @@ class LiteScenarios extends Fixture {
                 OffsetOption.ofTailN(2), List.of("3", "4"));
         for (var replay : replays.entrySet()) {
             awaitOffset(group, "session", 5);
-            member.consumer.unsubscribeLite("session");
-            member.consumer.subscribeLite("session", replay.getKey());
+            member.consumer().unsubscribeLite("session");
+            member.consumer().subscribeLite("session", replay.getKey());
             assertEquals(replay.getValue(), member.take(replay.getValue().size()));
         }
     }
@@ -171,7 +165,7 @@ class LiteScenarios extends Fixture {
         MessageListener listener =
                 message -> calls.incrementAndGet() <= 2 ? ConsumeResultSuspend.of(Duration.ofSeconds(1)) : SUCCESS;
 
-        List<MessageView> seen = Await.take(member(group(), listener, "session").seen, 4);
+        List<MessageView> seen = Await.take(member(group(), listener, "session").seen(), 4);
         assertEquals(List.of("1", "1", "1", "2"), bodies(seen));
         assertEquals(2, seen.get(2).getDeliveryAttempt());
     }
@@ -179,7 +173,7 @@ class LiteScenarios extends Fixture {
     @Test
     void aMemberHasAQuota() throws Exception {
         Member member = member(group("+lite.sub.client.quota", "2"), "one", "two");
-        assertThrows(LiteSubscriptionQuotaExceededException.class, () -> member.consumer.subscribeLite("three"));
+        assertThrows(LiteSubscriptionQuotaExceededException.class, () -> member.consumer().subscribeLite("three"));
     }
 
     @Test
@@ -233,23 +227,6 @@ class LiteScenarios extends Fixture {
 
     private Member member(String group, String... liteTopics) throws ClientException {
         return member(group, message -> SUCCESS, liteTopics);
-    }
-
-    private Member member(String group, MessageListener listener, String... liteTopics) throws ClientException {
-        BlockingQueue<MessageView> seen = new LinkedBlockingQueue<>();
-        LitePushConsumer consumer = closeLater(SDK.newLitePushConsumerBuilder()
-                .setClientConfiguration(configuration.build())
-                .setConsumerGroup(group)
-                .bindTopic(parent)
-                .setMessageListener(message -> {
-                    seen.add(message);
-                    return listener.consume(message);
-                })
-                .build());
-        for (String liteTopic : liteTopics) {
-            consumer.subscribeLite(liteTopic);
-        }
-        return new Member(consumer, seen);
     }
 
     /** Waits until a lite topic has so many messages, and returns the broker that has it. */

@@ -9,14 +9,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.LinkedBlockingQueue;
 import org.apache.rocketmq.client.apis.consumer.ConsumeResult;
-import org.apache.rocketmq.client.apis.message.MessageView;
 import org.apache.rocketmq.client.apis.producer.Producer;
 import org.junit.jupiter.api.Test;
 
 /** `minimq up --strict` refuses what RocketMQ refuses, and loses what it loses. */
-class StrictScenarios extends Fixture {
+class StrictScenarios extends LiteFixture {
     private static Cluster strict;
 
     StrictScenarios() throws Exception {
@@ -44,7 +42,7 @@ class StrictScenarios extends Fixture {
     @Test
     @Feature("lite")
     void theDeadLetterOfAFirstLiteMessageComesAgainAndDisplacesTheNext() throws Exception {
-        String parent = cluster.topic("LITE");
+        parent = cluster.topic("LITE");
         String group = cluster.group(config -> {
             config.setConsumeMessageOrderly(true);
             config.setRetryMaxTimes(1);
@@ -52,26 +50,17 @@ class StrictScenarios extends Fixture {
         });
         Producer producer = producer(parent);
         producer.send(message(parent, "bad").setLiteTopic("session").build());
-        var seen = new LinkedBlockingQueue<MessageView>();
-        closeLater(SDK.newLitePushConsumerBuilder()
-                .setClientConfiguration(configuration.build())
-                .setConsumerGroup(group)
-                .bindTopic(parent)
-                .setMessageListener(message -> {
-                    seen.add(message);
-                    return ConsumeResult.FAILURE;
-                })
-                .build()).subscribeLite("session");
+        Member member = member(group, message -> ConsumeResult.FAILURE, "session");
         // One more than its two attempts.
-        assertEquals(List.of("bad", "bad", "bad"), bodies(Await.take(seen, 3)));
+        assertEquals(List.of("bad", "bad", "bad"), member.take(3));
 
         producer.send(message(parent, "lost").setLiteTopic("session").build());
         producer.send(message(parent, "marker").setLiteTopic("other").build());
-        Await.until("the marker", () -> endOf(parent, "other") == 1);
-        assertEquals(2, endOf(parent, "session"));
+        Await.until("the marker", () -> endOf("other") == 1);
+        assertEquals(2, endOf("session"));
     }
 
-    private long endOf(String parent, String liteTopic) throws Exception {
+    private long endOf(String liteTopic) throws Exception {
         return cluster.admin.getLiteTopicInfo(cluster.brokers.get(0), parent, liteTopic)
                 .getTopicOffset().getMaxOffset();
     }
