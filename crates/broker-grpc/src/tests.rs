@@ -412,4 +412,7 @@ async fn a_consumer_is_refused_while_its_group_is_missing_and_may_not_be_created
         })
         .unwrap();
     assert_eq!(client.code("Heartbeat", ()).await, Some(Code::IllegalConsumerGroup));
+    let (topic, group) = (resource("orders"), resource("billing"));
+    let sync = SyncLiteSubscriptionRequest { topic, group, ..Default::default() };
+    assert_eq!(client.code("SyncLiteSubscription", sync).await, Some(Code::IllegalConsumerGroup));
 }

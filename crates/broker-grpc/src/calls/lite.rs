@@ -4,6 +4,7 @@ use minimq_broker::{Error, LiteAction, LiteStart, LiteSync};
 use minimq_model::Name;
 
 use super::call::Call;
+use super::session::need_group;
 use crate::convert::incoming::check_lite_topic;
 use crate::names;
 use crate::routing::Route;
@@ -22,6 +23,7 @@ pub async fn sync(call: Call, request: SyncLiteSubscriptionRequest) -> Result<St
         let max_bytes = call.setting(|proxy| proxy.grpc_lite_topic_bytes).into();
         request.lite_topics.iter().try_for_each(|name| check_lite_topic(name, max_bytes))?;
     }
+    need_group(&call, &group)?;
     bind(&call, &group, &parent)?;
     let quota = call.brokers().group_config(&group).lite_quota();
     if request.lite_topics.len() as i64 > quota.saturating_add(BEYOND_QUOTA) {

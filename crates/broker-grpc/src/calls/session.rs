@@ -99,7 +99,7 @@ fn check_group(call: &Call, role: &Role) -> Result<()> {
 }
 
 /// Unless `autoCreateSubscriptionGroup` is off, asking creates it.
-fn need_group(call: &Call, group: &Name) -> Result<()> {
+pub(super) fn need_group(call: &Call, group: &Name) -> Result<()> {
     let lacks =
         |broker: &Broker| matches!(broker.ensure_group(group), Err(Error::GroupNotFound(_)));
     let mut running = call.brokers().running().peekable();
