@@ -42,8 +42,11 @@ impl Broker {
 
     pub(crate) fn do_what_is_due(&self) -> Result<()> {
         let writer = &mut *wait_for(&self.0.writer);
-        let Upkeep { save, reclaim, announce, .. } = mem::take(&mut self.state().chores.due);
-        if announce {
+        let Upkeep { save, reclaim, announce, register, .. } =
+            mem::take(&mut self.state().chores.due);
+        if register {
+            writer.announce(self.all_topics());
+        } else if announce {
             self.announce_abandoned_topic(writer);
         }
         // First, as a save may need the room.

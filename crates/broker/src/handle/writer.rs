@@ -150,6 +150,11 @@ impl Broker {
         let (old_log, data_version) = self.apply(|state, now| {
             let is_edit = matches!(occasion, Occasion::Edit);
             let leftovers = is_edit.then(|| state.leftovers(&change, now));
+            if !updated.is_empty() || !is_edit && !removed.is_empty() {
+                state.chores.registration = None;
+            } else if !removed.is_empty() {
+                state.register_later(now);
+            }
             state.apply_change(change, now);
             let old_log = task.and_then(|task| occasion.carry_out(state, &task, &removed, now));
             leftovers.into_iter().for_each(|leftovers| state.keep_leftovers(leftovers, now));

@@ -10,6 +10,8 @@ use crate::account::ledger::QueueKey;
 
 /// Keeps the promise that offsets are on disk within a second.
 const SAVE_AFTER: Millis = 500;
+/// How often RocketMQ's broker registers all its topics.
+const REGISTRATION_PERIOD: Millis = 30_000;
 
 /// By the wall clock, unless they say otherwise.
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub(crate) struct Chores {
     pub lite_expiry: Option<Millis>,
     /// By the broker's clock.
     pub sweeps: BTreeSet<(Millis, QueueKey, Sweep)>,
+    /// By the broker's clock.
+    pub registration: Option<Millis>,
     pub rebalances: BTreeSet<(Millis, Name)>,
     pub save: Option<Millis>,
     /// No timer fires before this, after one has met a full disk.
@@ -37,6 +41,8 @@ pub(crate) struct Upkeep {
     pub expire: bool,
     /// A system topic has appeared.
     pub announce: bool,
+    /// All topics are to be registered anew.
+    pub register: bool,
 }
 
 impl Chores {
@@ -57,6 +63,12 @@ impl Chores {
 }
 
 impl State {
+    /// RocketMQ does not register the new version that a deletion gives its topics. So its next
+    /// periodic registration counts as a change, which undoes `wipeWritePerm`.
+    pub(crate) fn register_later(&mut self, now: Millis) {
+        self.chores.registration.get_or_insert(self.clock.after(now, REGISTRATION_PERIOD));
+    }
+
     pub(crate) fn next_wake_up(&mut self, now: Millis) -> Option<Millis> {
         let chores = &mut self.chores;
         if self.stored.meta.offsets.has_unsaved() && !chores.due.save {
@@ -71,7 +83,8 @@ impl State {
         let lite =
             chores.lite_expiry.filter(|_| !chores.due.expire).map(|due| self.clock.to_wall(due));
         let sweep = chores.sweeps.first().map(|(due, ..)| self.clock.to_wall(*due));
-        [timer, rebalance, lite, sweep, chores.expiry, chores.retention, chores.save]
+        let registration = chores.registration.map(|due| self.clock.to_wall(due));
+        [timer, rebalance, lite, sweep, registration, chores.expiry, chores.retention, chores.save]
             .into_iter()
             .flatten()
             .min()
@@ -100,9 +113,11 @@ impl State {
             false if saves => self.stored.meta.offsets.forget_changes(),
             false => {}
         }
-        let expires = self.chores.lite_expiry.is_some_and(|due| due <= self.clock.read(now));
+        let clock = self.clock.read(now);
+        let expires = self.chores.lite_expiry.is_some_and(|due| due <= clock);
         self.chores.due.expire |= expires;
-        let Upkeep { save, reclaim, announce, .. } = self.chores.due;
-        (trims || saves) && (save || reclaim) || expires || announce
+        self.chores.due.register |= self.chores.registration.take_if(|due| *due <= clock).is_some();
+        let Upkeep { save, reclaim, announce, register, .. } = self.chores.due;
+        (trims || saves) && (save || reclaim) || expires || announce || register
     }
 }

@@ -229,6 +229,9 @@ impl State {
     }
 
     pub(super) fn put_in_flight(&mut self, queue: Reading, offset: u64, entry: InFlight) {
+        if self.group(queue.group).is_err() || self.topic_or_light(queue.topic).is_err() {
+            self.sweep_at_deadline(queue.key(), offset, &entry);
+        }
         let is_unplaced = self.in_flight(queue).is_none();
         let progress = self.stored.meta.offsets.entry(queue.group, queue.topic, queue.queue_id);
         progress.is_unplaced |= is_unplaced;

@@ -4,7 +4,6 @@ use minimq_broker_meta::{InFlight, InFlightSet};
 use minimq_model::{Millis, Name};
 
 use super::filter::Reading;
-use crate::state::Wake;
 use crate::{Leniency, Receipt, State};
 
 /// How long a message is renewed at most.
@@ -94,9 +93,8 @@ impl State {
         }
         for (group, topic, queue_id, offset, entry) in renewed {
             let visible_at = entry.visible_at.min(self.clock.after(now, span));
-            let progress = self.stored.meta.offsets.entry(&group, &topic, queue_id);
-            progress.in_flight.insert(offset, InFlight { visible_at, holder: None, ..entry });
-            self.effects.wakes.push(Wake::Queue(topic, queue_id));
+            let queue = Reading { group: &group, topic: &topic, queue_id, client: None };
+            self.put_in_flight(queue, offset, InFlight { visible_at, holder: None, ..entry });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What RocketMQ drops in the background, once it finds that a queue or a group is gone.
 
-use minimq_broker_meta::{DeliveryId, Progress};
+use minimq_broker_meta::{DeliveryId, InFlight, Progress};
 use minimq_model::Millis;
 
 use super::filter::Reading;
@@ -24,11 +24,16 @@ impl State {
         for (queue, progress) in left {
             self.chores.sweeps.insert((due, queue.clone(), Sweep::OrderedBatch));
             for (offset, entry) in progress.in_flight.iter() {
-                if !entry.is_ordered() && !entry.is_revived && !self.has_returned(entry, now) {
-                    let sweep = Sweep::Delivery(entry.id(offset));
-                    self.chores.sweeps.insert((entry.visible_at, queue.clone(), sweep));
+                if !self.has_returned(entry, now) {
+                    self.sweep_at_deadline(queue.clone(), offset, entry);
                 }
             }
+        }
+    }
+
+    pub(super) fn sweep_at_deadline(&mut self, queue: QueueKey, offset: u64, entry: &InFlight) {
+        if !entry.is_ordered() && !entry.is_revived {
+            self.chores.sweeps.insert((entry.visible_at, queue, Sweep::Delivery(entry.id(offset))));
         }
     }
 

@@ -142,6 +142,20 @@ async fn a_popped_message_is_lost_if_its_group_is_missing_when_its_time_is_over(
 }
 
 #[tokio::test]
+async fn a_deadline_that_is_changed_while_its_group_is_missing_is_lost_too() {
+    let broker = Fixture::strict();
+    broker.put("a", &[]);
+    let receipt = broker.popped().await.receipt(0);
+    broker.set("autoCreateSubscriptionGroup", "false");
+    broker.delete_group(false);
+    let (group, topic) = (&broker.group, &broker.topic);
+    broker.change_invisible_time(group, topic, receipt, SECOND, false).await.unwrap();
+    broker.advance(SECOND).unwrap();
+    broker.edit(|_, edit| Ok(edit.update_group(GroupConfig::new("billing"))?)).unwrap();
+    assert!(broker.popped().await.messages.is_empty());
+}
+
+#[tokio::test]
 async fn the_receipt_of_a_deleted_message_makes_no_dead_letter_of_another() {
     let broker = Fixture::new();
     broker.put("old", &[]);
@@ -237,5 +251,27 @@ async fn a_strict_broker_refuses_to_give_up_a_message_that_went_with_its_topic()
         make_topic_again(&broker);
         let given_up = broker.give_up(&broker.group, &broker.topic, receipt, false).await;
         assert_eq!(given_up.is_err(), is_refused, "{given_up:?}");
+    }
+}
+
+#[test]
+fn a_deletion_has_all_topics_registered_anew_unless_another_change_comes_first() {
+    for is_overtaken in [false, true] {
+        let broker = Fixture::new();
+        broker.declare(TopicConfig::new("bystander", 1));
+        let (told, heard) = std::sync::mpsc::channel();
+        broker.observe_topics(move |change| {
+            let mut topics = change.updated.iter().map(|topic| &*topic.topic_name);
+            told.send(topics.any(|topic| topic == "bystander")).unwrap();
+        });
+        broker.delete_topic();
+        if is_overtaken {
+            broker.declare(TopicConfig::new("next", 1));
+        }
+        assert!(heard.try_iter().skip(1).all(|has_bystander| !has_bystander));
+        broker.advance(30 * SECOND).unwrap();
+        broker.apply(|state, now| state.do_chores(now));
+        broker.do_what_is_due().unwrap();
+        assert_eq!(heard.try_recv().ok(), (!is_overtaken).then_some(true));
     }
 }
