@@ -82,7 +82,7 @@ impl<'a> Guard<'a> {
     /// For the requests in which RocketMQ takes no retry topic for its group. Older clients leave
     /// the field out of some.
     pub fn named_topic(&self, actions: Actions) -> Result<&'a Command> {
-        let topic = optional_name(self.request, "topic");
+        let topic = self.request.fields.get("topic");
         self.require(&|| Ok(topic.iter().map(|name| Need::literal_topic(name, actions)).collect()))
     }
 
@@ -124,18 +124,21 @@ impl<'a> Guard<'a> {
 
     /// Java answers a check with the topic that the check names, which is that of half messages.
     pub fn end_transaction(&self) -> Result<&'a Command> {
-        self.named_topic(&[Pub]).and_then(|_| self.message("commitLogOffset", &[Pub]))
+        if !self.field("topic").is_empty() {
+            self.named_topic(&[Pub])?;
+        }
+        self.message("commitLogOffset", &[Pub])
     }
 
     pub fn message_by_position(&self) -> Result<&'a Command> {
-        if optional_name(self.request, "topic").is_some() {
+        if self.request.fields.get("topic").is_some() {
             self.topic(&[Get])?;
         }
         self.message("offset", &[Get])
     }
 
     pub fn queue_entries(&self) -> Result<&'a Command> {
-        match optional_name(self.request, "consumerGroup") {
+        match self.request.fields.get("consumerGroup") {
             Some(_) => self.topic_and_group("consumerGroup", &[Get]),
             None => self.topic(&[Get]),
         }
@@ -204,9 +207,9 @@ impl<'a> Guard<'a> {
 
     pub fn progress(&self) -> Result<&'a Command> {
         self.require(&|| {
-            let topics = self.field("topicList").split(';').chain([self.field("topic")]);
-            let topics =
-                topics.filter(|name| !name.is_empty()).map(|name| Need::topic(name, &[Get]));
+            let listed = self.field("topicList").split(';').filter(|name| !name.is_empty());
+            let topics = listed.chain(self.request.fields.get("topic"));
+            let topics = topics.map(|name| Need::topic(name, &[Get]));
             Ok(topics.chain([Need::group(self.field("consumerGroup"), &[Get])]).collect())
         })
     }
