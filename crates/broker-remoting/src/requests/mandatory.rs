@@ -12,9 +12,10 @@ const OPTIONAL_NUMBERS: [&str; 3] = ["j", "l", "maxMsgBytes"];
 
 pub fn check(cx: &Context, request: &Command) -> Result<()> {
     let (texts, numbers): (&[&str], &[&str]) = match request.code {
-        SEND_MESSAGE | SEND_REPLY_MESSAGE => {
-            (&[], &["defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag"])
-        }
+        SEND_MESSAGE | SEND_REPLY_MESSAGE => (
+            &["defaultTopic"],
+            &["defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag"],
+        ),
         SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE | SEND_REPLY_MESSAGE_V2 => {
             (&["a", "c"], &["d", "e", "f", "g", "h"])
         }

@@ -32,12 +32,19 @@ pub struct AssignmentQuery {
     pub consumer_group: Name,
     client_id: Name,
     strategy_name: String,
-    message_model: String,
+    message_model: MessageModel,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "UPPERCASE")]
+enum MessageModel {
+    Broadcasting,
+    Clustering,
 }
 
 pub fn assignment(cx: &Context, request: &Command) -> Result {
     let query: AssignmentQuery = request.json()?;
-    let broadcast = query.message_model == "BROADCASTING";
+    let broadcast = query.message_model == MessageModel::Broadcasting;
     let strategy = match query.strategy_name.as_str() {
         "AVG_BY_CIRCLE" => Strategy::Circle,
         other if other == "AVG" || broadcast => Strategy::Average,

@@ -46,9 +46,7 @@ impl Session<'_> {
         let name = command.fields.text("brokerName")?;
         let address = command.fields.text("brokerAddr")?;
         let mut routes = self.server.routes();
-        if let Some(cluster) = command.fields.get("clusterName") {
-            routes.check_names(cluster, name, address)?;
-        }
+        routes.check_names(command.fields.text("clusterName")?, name, address)?;
         Ok(routes.heartbeat(name, address, self.server.now()))
     }
 
