@@ -9,6 +9,7 @@ use minimq_remoting::{Command, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::admin::groups::create_by_look_up;
 use super::{Context, optional_name};
 use crate::bodies::SubscriptionData;
 use crate::failure::{Failure, Result};
@@ -148,7 +149,12 @@ pub async fn heartbeat(cx: &Context<'_>, request: &Command) -> Result {
 
 pub fn unregister(cx: &Context, request: &Command) -> Result {
     let consumer_group = optional_name(request, "consumerGroup");
-    cx.broker.unregister(cx.peer.id, request.fields.get("producerGroup"), consumer_group.as_ref());
+    if let Some(group) = &consumer_group {
+        create_by_look_up(cx, group);
+    }
+    let client_id = request.fields.get("clientID").unwrap_or_default();
+    let producer = request.fields.get("producerGroup").map(|group| (group, client_id));
+    cx.broker.unregister(cx.peer.id, producer, consumer_group.as_ref());
     Ok(Reply::ok())
 }
 

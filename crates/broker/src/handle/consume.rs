@@ -59,14 +59,15 @@ impl Broker {
         self.serve(target, |state, now| state.heartbeat(&heartbeat, now)).await
     }
 
+    /// A `producer` is a group and a client id.
     pub fn unregister(
         &self,
         peer: PeerId,
-        producer_group: Option<&str>,
+        producer: Option<(&str, &str)>,
         consumer_group: Option<&Name>,
     ) {
         self.apply(|state, now| {
-            producer_group.inspect(|group| state.unregister_producer(peer, group));
+            producer.inspect(|(group, id)| state.unregister_producer(peer, group, id));
             consumer_group.inspect(|group| state.leave(peer, group, now));
         });
     }

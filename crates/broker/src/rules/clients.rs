@@ -326,13 +326,13 @@ impl State {
     }
 
     /// As in RocketMQ, the client's other producers lose their replies with it.
-    pub(crate) fn unregister_producer(&mut self, peer: PeerId, group: &str) {
+    pub(crate) fn unregister_producer(&mut self, peer: PeerId, group: &str, client_id: &str) {
         let Some(session) = self.live.sessions.get_mut(&peer) else { return };
         let was_member = session.producer_groups.remove(group).is_some();
         if (was_member || self.producers(group).next().is_some())
             && let Some(session) = self.live.sessions.get_mut(&peer)
         {
-            session.requester_ids.clear();
+            session.requester_ids.remove(client_id);
         }
     }
 

@@ -48,14 +48,21 @@ pub fn update_list(cx: &Context, request: &Command) -> Result {
 pub fn delete(cx: &Context, request: &Command) -> Result {
     let (group, with_offsets) = (name(request, "groupName")?, request.fields.flag("cleanOffset"));
     let reply = delete_all(cx, std::slice::from_ref(&group), with_offsets)?;
-    // RocketMQ then looks up whether it was a lite group, and a look-up creates a group.
-    if !with_offsets
-        && cx.broker.settings().auto_create_groups
-        && !cx.broker.lenient(Leniency::CleanDeletion, &group)
-    {
-        drop(cx.broker.ensure_group(&group));
+    // RocketMQ then looks up whether it was a lite group.
+    if !with_offsets {
+        create_by_look_up(cx, &group);
     }
     Ok(reply)
+}
+
+/// RocketMQ creates a group whenever it looks for its config, which brings a deleted one back.
+pub fn create_by_look_up(cx: &Context, group: &Name) {
+    if cx.broker.settings().auto_create_groups
+        && cx.broker.find_group(group).is_none()
+        && !cx.broker.lenient(Leniency::CleanDeletion, group)
+    {
+        drop(cx.broker.ensure_group(group));
+    }
 }
 
 #[derive(Deserialize)]
