@@ -43,7 +43,7 @@ class Verdict:
     compared: list[Operation] = field(default_factory=list)
     """Up to where the two servers were in the same state."""
     listed: list[str] = field(default_factory=list)
-    """For each listed difference that showed, its case."""
+    """For each listed difference that showed or ended the comparison, its case."""
     unlisted: list[Difference] = field(default_factory=list)
     agreed: int = 0
     """How many were compared, up to the first unlisted difference."""
@@ -61,8 +61,11 @@ def judge(sequence: Sequence, on_rocketmq: list[Json], on_minimq: list[Json]) ->
         verdict.compared.append(operation)
         verdict.agreed += not verdict.unlisted
         text = "".join([str(operation), *(f" [{note}]" for note in (real or {}).get("about", []))])
-        history += f"{text} :: {canonical(code_of(real or {}))}\n"
-        has_parted = False
+        step = f"{text} :: {canonical(code_of(real or {}))}"
+        history += step + "\n"
+        endings = [it["case"] for it in ACCEPTED if "ends" in it and re.search(it["ends"], step)]
+        verdict.listed += endings
+        has_parted = bool(endings)
         # A long poll is compared once, when RocketMQ has answered it at the latest.
         ours = {key: part for key, part in (ours or {}).items() if key not in ended_polls}
         ended_polls |= {key for key in real or {} if key.startswith(LONG_POLL)}

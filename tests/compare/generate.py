@@ -155,8 +155,8 @@ def _spoil(cast: Cast, operation: Operation) -> Operation:
         return _note(replace(operation, body=_loosen(values)), "loose")
     # A half message without its properties is a state that no client can bring about.
     key = cast.choice(sorted(values.keys() - {"i", "properties"}))
-    # Without it, the answer lists the users of all sequences.
-    if key in ("filter", "subjectFilter"):
+    # These keep a sequence from the users and the KV config of the others.
+    if key in ("filter", "subjectFilter", "namespace"):
         return operation
     value = values.pop(key)
     if isinstance(value, str) and named("") in value:

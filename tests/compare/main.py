@@ -51,21 +51,27 @@ class Comparison:
         for (sequence, _), verdict in zip(recording, self._judge(recording), strict=True):
             self._findings.add(self._profile, sequence, verdict)
 
-    def run(self, real: Real, sequences: list[Sequence], repeats: int) -> Recording:
+    def run(self, sequences: list[Sequence], repeats: int) -> Recording:
         """RocketMQ does much in the background, and a busy machine lets a request overtake that.
-        So a difference counts only if no repetition is without it."""
-        recording = real.record(sequences)
+        So a difference counts only if no repetition on a new cluster is without it."""
+        with rocketmq(PROFILES[self._profile]) as real:
+            recording = real.record(sequences)
         verdicts = self._judge(recording)
-        for _ in range(repeats):
-            doubtful = [at for at, verdict in enumerate(verdicts) if verdict.unlisted]
-            again = real.record([sequences[at] for at in doubtful])
-            for at, repeated, verdict in zip(doubtful, again, self._judge(again), strict=True):
-                if not verdict.unlisted and len(verdict.compared) >= verdicts[at].agreed:
-                    recording[at], verdicts[at] = repeated, verdict
-                    self._findings.unsteady += 1
+        if repeats and any(verdict.unlisted for verdict in verdicts):
+            with rocketmq(PROFILES[self._profile]) as real:
+                for _ in range(repeats):
+                    self._repeat(real, recording, verdicts)
         for (sequence, _), verdict in zip(recording, verdicts, strict=True):
             self._findings.add(self._profile, sequence, verdict)
         return recording
+
+    def _repeat(self, real: Real, recording: Recording, verdicts: list[Verdict]) -> None:
+        doubtful = [at for at, verdict in enumerate(verdicts) if verdict.unlisted]
+        again = real.record([recording[at][0] for at in doubtful])
+        for at, repeated, verdict in zip(doubtful, again, self._judge(again), strict=True):
+            if not verdict.unlisted and len(verdict.compared) >= verdicts[at].agreed:
+                recording[at], verdicts[at] = repeated, verdict
+                self._findings.unsteady += 1
 
     def show_shrunk(self, real: Real, kind: str) -> None:
         _, sequence, difference = self._findings.example(kind)
@@ -93,17 +99,16 @@ def run(arguments: argparse.Namespace, binary: Path, findings: Report) -> None:
         recording: Recording = []
         while left := min(arguments.sequences - len(recording), _SEQUENCES_PER_CLUSTER):
             print(f"profile {profile}, seeds {seed} to {seed + left - 1}", flush=True)
-            with rocketmq(PROFILES[profile]) as real:
-                sequences = [PROFILES[profile].generate(seed + step) for step in range(left)]
-                recording += comparison.run(real, sequences, arguments.repeats)
-                for kind in sorted(findings.kinds.keys() - shrunk)[
-                    : arguments.shrink - len(shrunk)
-                ]:
-                    comparison.show_shrunk(real, kind)
-                    shrunk.add(kind)
+            sequences = [PROFILES[profile].generate(seed + step) for step in range(left)]
+            recording += comparison.run(sequences, arguments.repeats)
             seed += left
         if arguments.record:
             recordings.save(arguments.record, profile, recording)
+        if kinds := sorted(findings.kinds.keys() - shrunk)[: arguments.shrink - len(shrunk)]:
+            with rocketmq(PROFILES[profile]) as real:
+                for kind in kinds:
+                    comparison.show_shrunk(real, kind)
+            shrunk.update(kinds)
 
 
 def main() -> int:
