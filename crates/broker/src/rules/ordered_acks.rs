@@ -5,7 +5,8 @@ use minimq_broker_meta::OrderedBatch;
 use minimq_model::{Millis, names};
 
 use super::filter::Reading;
-use crate::{Leniency, Receipt, State};
+use super::send::illegal;
+use crate::{Leniency, Receipt, Result, State};
 
 impl State {
     /// For a message that has just left those in flight, after so many deliveries.
@@ -15,6 +16,27 @@ impl State {
         acknowledged.push((receipt.offset, attempts));
         progress.last_receipt = receipt.issued_at;
         self.pass_acknowledged(queue, acknowledged);
+    }
+
+    /// Refuses an ack that has the receipt of an open batch, and an offset outside it. A client
+    /// makes one up for a dead letter in a light queue, from the offset of its record.
+    pub(super) fn check_in_batch(&self, queue: Reading, receipt: Receipt) -> Result<()> {
+        let Reading { group, topic, queue_id, .. } = queue;
+        let Some(progress) = self.metadata().offsets.get(group, topic, queue_id) else {
+            return Ok(());
+        };
+        let open = progress.in_flight.iter().filter(|(_, entry)| entry.is_ordered());
+        let open = open.filter(|(_, entry)| entry.receipt == receipt.issued_at);
+        let mut batch = open.map(|(offset, _)| offset).peekable();
+        let acknowledged = progress.acknowledged_in_order().iter().map(|(offset, _)| *offset);
+        if batch.peek().is_none()
+            || batch.chain(acknowledged).any(|offset| offset == receipt.offset)
+            || progress.placed_offset() > Some(receipt.offset)
+            || names::split_lite_queue(topic).is_some()
+        {
+            return Ok(());
+        }
+        Err(illegal(format!("offset is illegal: the pop of this ack gave no {}", receipt.offset)))
     }
 
     /// An ack that settles nothing can still move the offset forward.

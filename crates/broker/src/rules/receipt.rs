@@ -134,6 +134,7 @@ impl State {
                 holder,
             );
         } else if receipt.is_ordered {
+            self.check_in_batch(queue, receipt)?;
             self.take_stale_ordered_ack(queue, receipt, now);
         }
         Ok(status)

@@ -424,3 +424,15 @@ async fn a_pop_takes_no_more_bytes_of_a_queue_or_of_its_redeliveries_than_a_pull
         broker.advance(HOUR).unwrap();
     }
 }
+
+#[tokio::test]
+async fn an_ordered_ack_for_a_message_outside_its_batch_is_refused() {
+    let broker = Fixture::new();
+    broker.put("a", &[]);
+    let popped = broker.popped_in_order().await;
+    broker.put("b", &[]);
+    let outside = Receipt { offset: 1, ..popped.receipt(0) };
+    let refusal = broker.ack(&broker.group, &broker.topic, outside).await;
+    assert!(matches!(refusal, Err(Error::IllegalMessage(_))), "{refusal:?}");
+    assert_eq!(broker.ack_one(&popped, 0).await, ReceiptStatus::Valid);
+}
