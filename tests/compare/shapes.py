@@ -51,7 +51,7 @@ class Shaper:
         if isinstance(value, list):
             own_items = [item for item in value if not self._is_foreign(json.dumps(item))]
             items = [self.shape(item, "", path) for item in own_items]
-            return items if key in _ORDERED else sorted(items, key=canonical)
+            return items if key in _ORDERED else sorted(items, key=_rank)
         if key == "counter" or _HELD.search(path):
             return self._counter(path, value)
         if key == "properties" and "\x01" in value:
@@ -89,6 +89,12 @@ class Shaper:
         for pattern, shape in _SHAPES:
             text = pattern.sub(shape, text)
         return _MILLIS.sub(lambda found: str(_time(int(found[0]))), text).replace(self._run, "")
+
+
+def _rank(item: Json) -> str:
+    """minimq hides passwords, so they must not decide the order of users."""
+    is_user = isinstance(item, dict) and "password" in item
+    return canonical(item | {"password": None} if is_user else item)
 
 
 def _time(millis: int) -> int | str:
