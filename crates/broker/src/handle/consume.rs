@@ -68,7 +68,7 @@ impl Broker {
     ) {
         self.apply(|state, now| {
             producer.inspect(|(group, id)| state.unregister_producer(peer, group, id));
-            consumer_group.inspect(|group| state.leave(peer, group, now));
+            consumer_group.inspect(|group| state.unregister_consumer(peer, group, now));
         });
     }
 

@@ -336,6 +336,14 @@ impl State {
         }
     }
 
+    /// As in RocketMQ, the members rebalance even if the client was none of them.
+    pub(crate) fn unregister_consumer(&mut self, peer: PeerId, name: &Name, now: Millis) {
+        if self.consumer_group(name).is_some_and(|group| !group.members.contains_key(&peer)) {
+            self.tell_members_changed(name);
+        }
+        self.leave(peer, name, now);
+    }
+
     pub(crate) fn leave(&mut self, peer: PeerId, name: &Name, now: Millis) {
         self.keep_sighting(name, now);
         if let Some(session) = self.live.sessions.get_mut(&peer) {
