@@ -270,7 +270,7 @@ fn a_deletion_has_all_topics_registered_anew_unless_another_change_comes_first()
         }
         assert!(heard.try_iter().skip(1).all(|has_bystander| !has_bystander));
         broker.advance(30 * SECOND).unwrap();
-        broker.apply(|state, now| state.do_chores(now));
+        broker.state().do_chores(minimq_model::wall_clock());
         broker.do_what_is_due().unwrap();
         assert_eq!(heard.try_recv().ok(), (!is_overtaken).then_some(true));
     }
