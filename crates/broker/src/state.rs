@@ -16,6 +16,7 @@ use crate::leniency::LeniencyLog;
 use crate::readings::Readings;
 use crate::rules::chores::Chores;
 use crate::rules::clients::{ConsumerGroup, Session, Ties};
+use crate::rules::leftovers::OrphanedRetries;
 use crate::rules::light_dead_letters::Miscount;
 use crate::rules::lite::Subscribers;
 use crate::rules::offsets::Cursor;
@@ -83,7 +84,7 @@ pub(crate) struct Live {
     /// Topics that somebody deleted, and that no leniency may therefore bring back.
     pub deleted_topics: BTreeSet<Name>,
     /// The topics for redeliveries that RocketMQ would have kept, with messages of a deleted topic.
-    pub orphaned_retries: BTreeSet<Name>,
+    pub orphaned_retries: BTreeMap<Name, OrphanedRetries>,
     /// The topics for redeliveries whose group has lost its offsets, and has not read them since.
     pub unplaced_retries: BTreeSet<Name>,
     /// For a half message that has outlasted its topic: where its copy is, and its serial number.

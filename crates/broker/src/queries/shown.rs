@@ -23,8 +23,13 @@ impl State {
             let (group, topic, now) = (&names[..at], &names[at + 1..], wall_clock());
             let taken = self.progress_by_queue(group, topic).map(|(_, it)| it.retries_taken).sum();
             let waiting = self.waiting_redeliveries(group, topic, now) as u64;
-            Some(PopRetries { group, taken, end: taken + waiting })
-                .filter(|retries| retries.end > 0)
+            let orphaned = self.live.orphaned_retries.get(view).filter(|it| *it.group == *group);
+            Some(PopRetries {
+                group,
+                taken,
+                end: taken + waiting + orphaned.map_or(0, |it| it.count),
+            })
+            .filter(|retries| retries.end > 0)
         })
     }
 
@@ -80,7 +85,10 @@ impl Broker {
     /// The topics that a group has a [`Broker::shown_offset`] in.
     pub fn shown_topics(&self, group: &str) -> BTreeSet<Name> {
         let state = self.state();
-        let mut topics = BTreeSet::new();
+        let orphaned = state.orphaned_views_of(group);
+        let mut topics = BTreeSet::from_iter(
+            orphaned.filter(|view| state.placed_retries(view).is_some()).cloned(),
+        );
         for (topic, _, progress) in state.metadata().offsets.of_group(group) {
             let view = names::pop_retry_topic(group, topic);
             topics.extend(state.placed_retries(&view).is_some().then_some(view));

@@ -16,8 +16,14 @@ use crate::{Error, Leniency, PopRequest, Result, State};
 pub(crate) struct Leftovers {
     held: Vec<(StoredMessage, Wait)>,
     popped: Vec<(QueueKey, Progress)>,
-    orphaned_retries: Vec<Name>,
+    orphaned_retries: Vec<(Name, OrphanedRetries)>,
     unplaced_retries: Vec<Name>,
+}
+
+/// The redeliveries that RocketMQ keeps for a group after their topic is deleted.
+pub(crate) struct OrphanedRetries {
+    pub group: Name,
+    pub count: u64,
 }
 
 enum Wait {
@@ -47,12 +53,9 @@ impl State {
                 self.schedule_sweeps(&self.popped_from(topic, now), now);
             }
         }
-        for topic in change.topics_losing_offsets() {
-            self.live.orphaned_retries.remove(topic);
-            self.live.unplaced_retries.remove(topic);
-        }
         let mut leftovers = Leftovers::default();
         for group in change.groups_losing_offsets() {
+            leftovers.unplaced_retries.extend(self.orphaned_views_of(group).cloned());
             let popped = self.popped_by(group);
             if !popped.is_empty() && !self.lenient(Leniency::CleanDeletion, group) {
                 leftovers.popped.extend(popped);
@@ -70,8 +73,15 @@ impl State {
             }
             let orphaned = self.retries_orphaned_by(topic, now);
             if !orphaned.is_empty() && !self.lenient(Leniency::CleanDeletion, topic) {
+                let views = orphaned.iter().map(|(view, _)| view);
+                let unplaced = views.filter(|view| self.live.unplaced_retries.contains(*view));
+                leftovers.unplaced_retries.extend(unplaced.cloned());
                 leftovers.orphaned_retries.extend(orphaned);
             }
+        }
+        for topic in change.topics_losing_offsets() {
+            self.live.orphaned_retries.remove(topic);
+            self.live.unplaced_retries.remove(topic);
         }
         let held = self.log().held().take_while(|_| !deleted.is_empty());
         for held in Vec::from_iter(held.filter(|held| deleted.contains(&held.topic)).cloned()) {
@@ -106,12 +116,20 @@ impl State {
     }
 
     /// RocketMQ finds a topic's redeliveries by the groups that have an offset in it.
-    fn retries_orphaned_by(&self, topic: &Name, now: Millis) -> Vec<Name> {
+    fn retries_orphaned_by(&self, topic: &Name, now: Millis) -> Vec<(Name, OrphanedRetries)> {
         let groups = self.metadata().offsets.groups_of_topic(topic).filter(|group| {
             self.progress_by_queue(group, topic).all(|(_, progress)| progress.is_unplaced)
-                && self.waiting_redeliveries(group, topic, now) > 0
         });
-        groups.map(|group| names::pop_retry_topic(group, topic)).collect()
+        let orphaned = groups.map(|group| {
+            let count = self.waiting_redeliveries(group, topic, now) as u64;
+            (names::pop_retry_topic(group, topic), OrphanedRetries { group: group.clone(), count })
+        });
+        orphaned.filter(|(_, retries)| retries.count > 0).collect()
+    }
+
+    pub(crate) fn orphaned_views_of(&self, group: &str) -> impl Iterator<Item = &Name> {
+        let orphaned = self.live.orphaned_retries.iter();
+        orphaned.filter(move |(_, retries)| *retries.group == *group).map(|(view, _)| view)
     }
 
     /// Their messages are gone here, so the pop that would get them is refused.
@@ -120,8 +138,8 @@ impl State {
         if request.ordered || orphaned.is_empty() {
             return Ok(());
         }
-        match orphaned.get(&names::pop_retry_topic(group, topic)) {
-            Some(retries) => Err(Error::InvalidRequest(format!(
+        match orphaned.get_key_value(&names::pop_retry_topic(group, topic)) {
+            Some((retries, _)) => Err(Error::InvalidRequest(format!(
                 "RocketMQ would give this pop messages from before {topic} was deleted, as group \
                  {group} had no offset in it then; delete the topic {retries} too"
             ))),

@@ -226,6 +226,8 @@ async fn a_strict_broker_refuses_the_pop_that_would_get_redeliveries_of_a_delete
         broker.delete_group(true);
         make_topic_again(&broker);
         assert_eq!(broker.pop(broker.pop_request()).await.is_err(), is_refused);
+        assert_eq!(broker.shown_range("%RETRY%billing_orders", 0).max, u64::from(is_refused));
+        assert!(!broker.shown_topics("billing").contains("%RETRY%billing_orders"));
 
         broker.edit(|_, edit| Ok(edit.delete_topic("%RETRY%billing_orders")?)).unwrap();
         assert!(broker.popped().await.messages.is_empty());
