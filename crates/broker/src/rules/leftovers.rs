@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 
 use minimq_broker_meta::{Change, InFlight, Progress};
 use minimq_model::{Millis, Name, Position, StoredMessage, names};
-use minimq_store::Hold;
+use minimq_store::{Hold, Write};
 
 use super::filter::Reading;
 use super::transaction::OpenTransaction;
 use crate::account::ledger::QueueKey;
 use crate::{Error, Leniency, PopRequest, Result, State};
+
+/// RocketMQ looks for a popped message some seconds after its deadline.
+const REVIVAL_LAG: Millis = 5_000;
 
 #[derive(Default)]
 pub(crate) struct Leftovers {
@@ -214,6 +217,18 @@ impl State {
             (position, first_serial) = (copy, first_serial.or(Some(serial)));
         }
         (position, first_serial)
+    }
+
+    /// A timer that fires in a jump of the clock counts from when it was due.
+    pub(super) fn drop_leftovers_before(&mut self, write: &Write) {
+        let released = write.releases.and_then(|position| self.log().held_at(position));
+        let at = match released.map(|held| held.hold) {
+            Some(Hold::Timer { due }) => self.clock.to_wall(due).saturating_sub(REVIVAL_LAG),
+            _ => write.now,
+        };
+        if let Some(first) = write.messages.first() {
+            self.drop_lapsed_leftovers(&first.topic, at);
+        }
     }
 
     /// Forgets the deadlines that have passed with no message at their offset. It must be called

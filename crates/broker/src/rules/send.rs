@@ -206,10 +206,8 @@ impl State {
 
     /// The one way into the log.
     fn write_all(&mut self, writes: &[Write], now: Millis) -> Result<Vec<Placement>> {
-        // A timer that fires in a jump of the clock may have been due before those deadlines.
-        let sent = writes.iter().filter(|write| write.releases.is_none());
-        for first in sent.filter_map(|write| write.messages.first()) {
-            self.drop_lapsed_leftovers(&first.topic, now);
+        for write in writes {
+            self.drop_leftovers_before(write);
         }
         let placements = self.stored.log.write_all(writes)?;
         for Write { messages, queue_id, hold, lights, .. } in writes {

@@ -277,3 +277,29 @@ fn a_deletion_has_all_topics_registered_anew_unless_another_change_comes_first()
         assert_eq!(heard.try_recv().ok(), (!is_overtaken).then_some(true));
     }
 }
+
+#[tokio::test]
+async fn an_old_deadline_does_not_bring_back_a_commit_or_a_timer_that_comes_after_it() {
+    for property in [(key::TRANSACTION, "true"), (key::DELAY_LEVEL, "17")] {
+        let broker = Fixture::strict();
+        broker.set("transactionTimeOut", &(2 * HOUR).to_string());
+        broker.put("old", &[]);
+        let brief = PopRequest { invisibility: Invisibility::For(SECOND), ..broker.pop_request() };
+        broker.pop(brief).await.unwrap();
+        make_topic_again(&broker);
+        let position = broker.put("new", &[property]).placements[0].position;
+        broker.advance(HOUR).unwrap();
+        if property.0 == key::TRANSACTION {
+            let (producer_group, queue_offset) = (None, None);
+            let commit = EndTransaction {
+                position,
+                commit: true,
+                from_check: false,
+                producer_group,
+                queue_offset,
+            };
+            broker.end_transaction(commit).await.unwrap();
+        }
+        assert_eq!(bodies(&broker.popped().await.messages), ["new"], "{property:?}");
+    }
+}
