@@ -27,7 +27,7 @@ pub use mapping::{LOGICAL_BROKER_PREFIX, QueueMapping, Stay};
 pub use message::{Compression, Message, MessageType, Position, StoredMessage, ipv4};
 pub use properties::Properties;
 pub use refusals::RefusalLog;
-pub use registration::{BrokerIdentity, DataVersion, Registration};
+pub use registration::{BrokerIdentity, DataVersion, REGISTRATION_PERIOD, Registration};
 pub use settings::Settings;
 pub use topic::{Permission, TopicConfig};
 pub use version::version_name;

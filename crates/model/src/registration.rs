@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Millis, Name, TopicConfig};
 
+/// How often a broker registers again.
+pub const REGISTRATION_PERIOD: Millis = 30_000;
+
 /// Identifies one state of a metadata table, so that a name server can tell whether it is current.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

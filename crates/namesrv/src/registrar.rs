@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use minimq_model::{DataVersion, Name, Registration, TopicConfig};
+use minimq_model::{DataVersion, Name, REGISTRATION_PERIOD, Registration, TopicConfig};
 use minimq_remoting::code::{reply, request};
 use minimq_remoting::{Client, Refusal};
 use parking_lot::Mutex;
@@ -13,7 +13,6 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use tracing::{info, warn};
 
-use crate::routes::REGISTRATION_PERIOD;
 use crate::wire::registration::{REMOVED_TOPICS, encode, identified};
 
 const PERIOD: Duration = Duration::from_millis(REGISTRATION_PERIOD.unsigned_abs());

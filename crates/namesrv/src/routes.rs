@@ -7,15 +7,14 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use minimq_model::{
-    BrokerIdentity, DataVersion, Millis, Name, Permission, QueueMapping, Registration, TopicConfig,
+    BrokerIdentity, DataVersion, Millis, Name, Permission, QueueMapping, REGISTRATION_PERIOD,
+    Registration, TopicConfig,
 };
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 pub use queries::Route;
 
-/// How often a broker registers again.
-pub const REGISTRATION_PERIOD: Millis = 30_000;
 const DEFAULT_SILENCE_LIMIT: Millis = 120_000;
 const MASTER_ID: i64 = 0;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use minimq_model::{Millis, Name};
+use minimq_model::{Millis, Name, REGISTRATION_PERIOD};
 
 use super::sweeps::Sweep;
 use crate::State;
@@ -10,8 +10,6 @@ use crate::account::ledger::QueueKey;
 
 /// Keeps the promise that offsets are on disk within a second.
 const SAVE_AFTER: Millis = 500;
-/// How often RocketMQ's broker registers all its topics.
-const REGISTRATION_PERIOD: Millis = 30_000;
 
 /// By the wall clock, unless they say otherwise.
 #[derive(Default)]

@@ -344,7 +344,7 @@ impl State {
         self.leave(peer, name, now);
     }
 
-    pub(crate) fn leave(&mut self, peer: PeerId, name: &Name, now: Millis) {
+    fn leave(&mut self, peer: PeerId, name: &Name, now: Millis) {
         self.keep_sighting(name, now);
         if let Some(session) = self.live.sessions.get_mut(&peer) {
             session.reads.remove(name);
