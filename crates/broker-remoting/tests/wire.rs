@@ -244,10 +244,16 @@ async fn a_go_requester_gets_its_reply_before_any_heartbeat_unless_the_broker_is
 
 #[tokio::test]
 async fn an_incomplete_header_is_served_unless_the_broker_is_strict() {
-    for (strict, code) in [(false, 0), (true, 1)] {
-        let mut client = Client::connect(&cluster(strict)).await;
-        client.send(send().field("flag", "")).await;
-        assert_eq!(client.reply().await.code, code);
+    let mut without_default_topic = Command::new(SEND_MESSAGE).body("m");
+    for (name, value) in send().fields.iter().filter(|(name, _)| *name != "defaultTopic") {
+        without_default_topic.fields.push_text(name, value);
+    }
+    for request in [send().field("flag", ""), without_default_topic] {
+        for (strict, code) in [(false, 0), (true, 1)] {
+            let mut client = Client::connect(&cluster(strict)).await;
+            client.ok(send()).await;
+            assert_eq!(client.call(request.clone()).await.code, code, "{request:?}");
+        }
     }
 }
 
