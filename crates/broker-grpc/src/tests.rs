@@ -232,6 +232,22 @@ async fn a_push_consumer_holds_its_messages_until_its_connection_is_lost() {
 }
 
 #[tokio::test]
+async fn a_push_consumer_gets_a_message_again_a_minute_after_its_ack_has_failed() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("client").await;
+    client.send(plain()).await;
+    let receipt_handle = client.receive().await[0].receipt_handle().into();
+    let entry = AckMessageEntry { message_id: "id".into(), receipt_handle, ..Default::default() };
+    let (group, topic) = (resource("billing"), resource("orders"));
+    cluster.inject(Operation::Ack, FaultKind::Busy);
+    let ack = AckMessageRequest { group, topic, entries: vec![entry] };
+    assert_eq!(client.code("AckMessage", ack).await, Some(Code::TooManyRequests));
+    cluster.brokers.advance(60_000).unwrap();
+    let again = client.receive().await;
+    assert_eq!(again.iter().map(|it| it.delivery_attempt).collect::<Vec<_>>(), [Some(2)]);
+}
+
+#[tokio::test]
 async fn advancing_the_clock_expires_a_receipt_handle() {
     let cluster = Cluster::start(&["a"]).await;
     let client = cluster.connect("client").await;

@@ -22,9 +22,9 @@ pub async fn ack(call: Call, request: AckMessageRequest) -> Result<AckMessageRes
     for entry in request.entries {
         let outcome = async {
             let queue = queue(&topic, &entry.lite_topic);
-            let (broker, receipt) =
+            let answer =
                 redeem(&call, (&entry.message_id, &entry.receipt_handle), (&group, &queue))?;
-            let acked = broker.ack(&group, &queue, receipt).await;
+            let acked = answer.broker.ack(&group, &queue, answer.receipt).await;
             explain_if_stale(acked.map_err(failed("ack failed"))?, &group, &topic);
             Ok(())
         };
@@ -66,8 +66,8 @@ pub async fn change_invisibility(
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     let span = invisible_time(&call, request.invisible_duration, 0)?;
     let queue = queue(&topic, &request.lite_topic);
-    let (broker, receipt) =
-        redeem(&call, (&request.message_id, &request.receipt_handle), (&group, &queue))?;
+    let answer = redeem(&call, (&request.message_id, &request.receipt_handle), (&group, &queue))?;
+    let Answer { broker, receipt, .. } = answer;
     call.need_settings(Code::InternalServerError)?;
     // For an ordered message that its group is past, RocketMQ gives a handle that has expired.
     let is_passed = receipt.is_ordered
@@ -90,19 +90,36 @@ pub async fn give_up(
     let (topic, group) = (names::topic(&request.topic)?, names::group(&request.group)?);
     call.need_settings(Code::InternalServerError)?;
     let queue = queue(&topic, &request.lite_topic);
-    let (broker, receipt, late_by) =
-        open(&call, (&request.message_id, &request.receipt_handle), (&group, &queue))?;
+    let answer = open(&call, (&request.message_id, &request.receipt_handle), (&group, &queue))?;
+    let Answer { broker, receipt, late_by, .. } = answer;
     let status = broker.give_up(&group, &queue, receipt, late_by.is_some()).await?;
     explain_if_stale(status, &group, &topic);
     Ok(StatusResponse::ok())
 }
 
-/// The broker and the receipt that an answer counts for, and how long ago that has expired.
+/// What an answer counts for.
+struct Answer<'a> {
+    broker: &'a Broker,
+    receipt: Receipt,
+    /// How long ago the receipt has expired.
+    late_by: Option<Millis>,
+    renewal: Option<Renewal>,
+}
+
+/// The proxy renews no message that it has had an answer for, even if that has failed.
+impl Drop for Answer<'_> {
+    fn drop(&mut self) {
+        if let Some(Renewal { group, queue, receipt, .. }) = &self.renewal {
+            self.broker.stop_renewing(group, queue, *receipt);
+        }
+    }
+}
+
 fn open<'a>(
     call: &'a Call,
     (id, handle): (&str, &str),
     (group, queue): (&Name, &Name),
-) -> Result<(&'a Broker, Receipt, Option<Millis>)> {
+) -> Result<Answer<'a>> {
     let Some(Handle { broker, receipt, expires_at }) = Handle::parse(handle) else {
         return refuse(Code::InternalServerError, "the receipt handle is malformed");
     };
@@ -116,27 +133,22 @@ fn open<'a>(
         receipt,
     };
     let renewed = call.client.renewals.lock().take(id, &named);
-    if let Some(other) = renewed.filter(|renewal| *renewal != named)
-        && !call.lenient(Leniency::SeparateRenewals, group)
-    {
+    let renewal = renewed
+        .filter(|renewal| *renewal == named || !call.lenient(Leniency::SeparateRenewals, group));
+    let (receipt, late_by) = match &renewal {
         // One of another topic is looked for in this one, and so is never answered.
-        if other.queue != *queue {
-            broker.stop_renewing(group, &other.queue, other.receipt);
-        }
-        return Ok((broker, other.receipt, None));
-    }
-    Ok((broker, receipt, expires_at.and_then(|at| broker.overdue(group, queue, receipt, at))))
+        Some(other) if *other != named => (other.receipt, None),
+        _ => (receipt, expires_at.and_then(|at| broker.overdue(group, queue, receipt, at))),
+    };
+    Ok(Answer { broker, receipt, late_by, renewal })
 }
 
 /// The same for an answer that must be in time.
-fn redeem<'a>(
-    call: &'a Call,
-    message: (&str, &str),
-    reader: (&Name, &Name),
-) -> Result<(&'a Broker, Receipt)> {
-    match open(call, message, reader)? {
-        (broker, receipt, None) => Ok((broker, receipt)),
-        (.., Some(late_by)) => {
+fn redeem<'a>(call: &'a Call, message: (&str, &str), reader: (&Name, &Name)) -> Result<Answer<'a>> {
+    let answer = open(call, message, reader)?;
+    match answer.late_by {
+        None => Ok(answer),
+        Some(late_by) => {
             let cause =
                 format!("receipt handle is expired: the invisible time ended {late_by} ms ago");
             refuse(Code::InvalidReceiptHandle, cause)

@@ -379,7 +379,7 @@ impl State {
             }
             self.ledger.of_group_mut(&group).for_each(|book| book.lose_peer(peer));
             self.release_locks(&group, peer, now);
-            self.drop_cursors(&group, peer);
+            self.rewind_cursors(&group, peer);
             self.leave(peer, &group, now);
         }
         if self.live.sessions.is_empty() {

@@ -21,6 +21,7 @@ pub(crate) struct Leftovers {
     popped: Vec<(QueueKey, Progress)>,
     orphaned_retries: Vec<(Name, OrphanedRetries)>,
     unplaced_retries: Vec<Name>,
+    pulled: Vec<(QueueKey, u64)>,
 }
 
 /// The redeliveries that RocketMQ keeps for a group after their topic is deleted.
@@ -81,6 +82,9 @@ impl State {
                 leftovers.unplaced_retries.extend(unplaced.cloned());
                 leftovers.orphaned_retries.extend(orphaned);
             }
+            if self.strict {
+                leftovers.pulled.extend(self.pulled_without_offset(topic));
+            }
         }
         for topic in change.topics_losing_offsets() {
             self.live.orphaned_retries.remove(topic);
@@ -120,14 +124,25 @@ impl State {
 
     /// RocketMQ finds a topic's redeliveries by the groups that have an offset in it.
     fn retries_orphaned_by(&self, topic: &Name, now: Millis) -> Vec<(Name, OrphanedRetries)> {
-        let groups = self.metadata().offsets.groups_of_topic(topic).filter(|group| {
-            self.progress_by_queue(group, topic).all(|(_, progress)| progress.is_unplaced)
-        });
-        let orphaned = groups.map(|group| {
+        let groups = self.metadata().offsets.groups_of_topic(topic);
+        let orphaned = groups.filter(|group| self.lacks_offsets(group, topic)).map(|group| {
             let count = self.waiting_redeliveries(group, topic, now) as u64;
             (names::pop_retry_topic(group, topic), OrphanedRetries { group: group.clone(), count })
         });
         orphaned.filter(|(_, retries)| retries.count > 0).collect()
+    }
+
+    /// It finds where their last pulls ended in the same way. That shows in their progress alone.
+    fn pulled_without_offset(&self, topic: &Name) -> impl Iterator<Item = (QueueKey, u64)> {
+        let queues = self.live.cursors.keys_of_topic(topic).into_iter();
+        queues
+            .filter(|(group, topic, _)| self.lacks_offsets(group, topic))
+            .filter_map(|queue| self.live.cursors.get(&queue).map(|cursor| (queue, cursor.pulled)))
+            .filter(|(_, pulled)| *pulled > 0)
+    }
+
+    fn lacks_offsets(&self, group: &Name, topic: &Name) -> bool {
+        self.progress_by_queue(group, topic).all(|(_, progress)| progress.is_unplaced)
     }
 
     pub(crate) fn orphaned_views_of(&self, group: &str) -> impl Iterator<Item = &Name> {
@@ -185,9 +200,12 @@ impl State {
 
     /// The held messages are stored anew, since their records went with their topic.
     pub(crate) fn keep_leftovers(&mut self, leftovers: Leftovers, now: Millis) {
-        let Leftovers { held, popped, orphaned_retries, unplaced_retries } = leftovers;
+        let Leftovers { held, popped, orphaned_retries, unplaced_retries, pulled } = leftovers;
         self.live.orphaned_retries.extend(orphaned_retries);
         self.live.unplaced_retries.extend(unplaced_retries);
+        for (queue, offset) in pulled {
+            self.live.cursors.open(queue).pulled = offset;
+        }
         for ((group, topic, queue_id), left) in popped {
             *self.stored.meta.offsets.entry(&group, &topic, queue_id) = left;
         }

@@ -408,19 +408,12 @@ impl State {
         self.live.cursors.get_mut(&queue.key())?.reset_to.take()
     }
 
-    /// Forgets where a client was, once it is gone. A reset that it has missed awaits the next.
-    pub(crate) fn drop_cursors(&mut self, group: &Name, peer: PeerId) {
-        let own: Vec<_> = (self.live.cursors.of_group(group))
-            .filter(|(_, cursor)| cursor.reader == Some(peer))
-            .map(|(key, cursor)| (key.clone(), cursor.reset_to))
-            .collect();
-        for (key, reset_to) in own {
-            match reset_to {
-                Some(next) => {
-                    *self.live.cursors.open(key) = Cursor { next, reset_to, ..Cursor::default() };
-                }
-                None => self.live.cursors.remove(&key),
-            }
+    /// Takes back what a client was handed, once it is gone. A reset that it has missed awaits the
+    /// next.
+    pub(crate) fn rewind_cursors(&mut self, group: &Name, peer: PeerId) {
+        let cursors = self.live.cursors.of_group_mut(group);
+        for cursor in cursors.filter(|cursor| cursor.reader == Some(peer)) {
+            (cursor.next, cursor.reader) = (cursor.reset_to.unwrap_or(0), None);
         }
     }
 }

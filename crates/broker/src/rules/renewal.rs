@@ -1,6 +1,6 @@
 //! A gRPC push consumer's messages stay hidden while it is connected, as RocketMQ's proxy renews them.
 
-use minimq_broker_meta::{InFlight, InFlightSet};
+use minimq_broker_meta::{DeliveryId, InFlight, InFlightSet};
 use minimq_model::{Millis, Name};
 
 use super::filter::Reading;
@@ -12,11 +12,13 @@ pub(super) const MAX_RENEWAL: Millis = 3 * 3_600_000;
 const RELEASE_GRACE: Millis = 1_000;
 /// How long a renewed message stays hidden once renewals have stopped.
 pub(crate) const RENEWAL_PERIOD: Millis = 60_000;
+/// How long before the end of its period a message is renewed.
+const RENEWAL_LEAD: Millis = 10_000;
 
 impl State {
     pub(crate) fn stop_renewing(&mut self, queue: Reading, receipt: Receipt, now: Millis) {
         if let Some(entry) = self.delivery(queue, receipt).filter(|entry| entry.holder.is_some()) {
-            self.end_with_period(queue, receipt.offset, entry.clone(), now);
+            self.end_with_period(queue, receipt.offset, entry.clone(), self.clock.read(now));
         }
     }
 
@@ -26,14 +28,24 @@ impl State {
         let passed = batch.take_while(|(at, _)| *at < offset);
         let renewed = passed.filter(|(_, entry)| entry.is_ordered() && entry.holder.is_some());
         for (at, entry) in Vec::from_iter(renewed.map(|(at, entry)| (at, entry.clone()))) {
-            self.end_with_period(queue, at, entry, now);
+            self.end_with_period(queue, at, entry, self.clock.read(now));
         }
     }
 
-    fn end_with_period(&mut self, queue: Reading, offset: u64, entry: InFlight, now: Millis) {
-        let clock = self.clock.read(now);
-        // The most time that it can have is a whole number of periods.
-        let visible_at = clock + (entry.visible_at - clock - 1) % RENEWAL_PERIOD + 1;
+    pub(super) fn next_renewal(&self, entry: &InFlight, now: Millis) -> Millis {
+        end_of_period(entry, self.clock.after(now, RENEWAL_LEAD)) - RENEWAL_LEAD
+    }
+
+    /// The proxy tries no other renewal after the one that was `due`.
+    pub(super) fn refuse_renewal(&mut self, queue: Reading, id: DeliveryId, due: Millis) {
+        let entry = self.in_flight(queue).and_then(|set| set.find(id));
+        if let Some(entry) = entry.filter(|entry| entry.holder.is_some()) {
+            self.end_with_period(queue, id.offset, entry.clone(), due);
+        }
+    }
+
+    fn end_with_period(&mut self, queue: Reading, offset: u64, entry: InFlight, clock: Millis) {
+        let visible_at = end_of_period(&entry, clock);
         self.put_in_flight(queue, offset, InFlight { visible_at, holder: None, ..entry });
     }
 
@@ -97,4 +109,9 @@ impl State {
             self.put_in_flight(queue, offset, InFlight { visible_at, holder: None, ..entry });
         }
     }
+}
+
+/// The most time that a renewed message can have is a whole number of periods.
+fn end_of_period(entry: &InFlight, clock: Millis) -> Millis {
+    clock + (entry.visible_at - clock - 1) % RENEWAL_PERIOD + 1
 }

@@ -15,6 +15,8 @@ pub(crate) enum Sweep {
     OrderedBatch,
     /// A popped message does not come back if its group or topic is missing when its time is over.
     Delivery(DeliveryId),
+    /// A push consumer's message is not renewed if its queue or its offset is missing by then.
+    Renewal(DeliveryId),
 }
 
 impl State {
@@ -26,6 +28,15 @@ impl State {
             for (offset, entry) in progress.in_flight.iter() {
                 if !self.has_returned(entry, now) {
                     self.sweep_at_deadline(queue.clone(), offset, entry);
+                }
+                // A redelivery is renewed in its retry topic.
+                if entry.holder.is_some() && entry.retry_offset.is_none() {
+                    let renewal = Sweep::Renewal(entry.id(offset));
+                    self.chores.sweeps.insert((
+                        self.next_renewal(entry, now),
+                        queue.clone(),
+                        renewal,
+                    ));
                 }
             }
         }
@@ -40,14 +51,18 @@ impl State {
     /// Does those that are due. It must be called before a topic or group is created.
     pub(super) fn sweep(&mut self, now: Millis) {
         while self.chores.sweeps.first().is_some_and(|(due, ..)| *due <= self.clock.read(now))
-            && let Some((_, (group, topic, queue_id), sweep)) = self.chores.sweeps.pop_first()
+            && let Some((due, (group, topic, queue_id), sweep)) = self.chores.sweeps.pop_first()
         {
             let queue = Reading { group: &group, topic: &topic, queue_id, client: None };
             let lacks_group = self.group(&group).is_err();
             let count = self.topic_or_light(&topic).ok().map(|config| config.read_queue_nums);
+            let lacks_queue = queue_id >= count.unwrap_or(0);
             match sweep {
-                Sweep::OrderedBatch if lacks_group || queue_id >= count.unwrap_or(0) => {
-                    self.forget_order(queue);
+                Sweep::OrderedBatch if lacks_group || lacks_queue => self.forget_order(queue),
+                Sweep::Renewal(id)
+                    if lacks_queue || id.offset >= self.log().range(&topic, queue_id).max =>
+                {
+                    self.refuse_renewal(queue, id, due);
                 }
                 Sweep::Delivery(id)
                     if (lacks_group && !self.settings.auto_create_groups || count.is_none())

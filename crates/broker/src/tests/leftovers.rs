@@ -303,3 +303,34 @@ async fn an_old_deadline_does_not_bring_back_a_commit_or_a_timer_that_comes_afte
         assert_eq!(bodies(&broker.popped().await.messages), ["new"], "{property:?}");
     }
 }
+
+#[tokio::test]
+async fn a_push_consumer_loses_a_message_whose_queue_is_missing_at_its_renewal() {
+    for (missing_for, expected) in [(49 * SECOND, &[][..]), (51 * SECOND, &["a"])] {
+        let broker = Fixture::new();
+        let consumer = broker.join("c", "orders").await;
+        broker.put("a", &[]);
+        let invisibility = Invisibility::WhileConnected(consumer.id.clone());
+        broker.pop(PopRequest { invisibility, ..broker.pop_request() }).await.unwrap();
+        broker.declare(TopicConfig { read_queue_nums: 0, ..TopicConfig::new("orders", 1) });
+        broker.advance(missing_for).unwrap();
+        broker.declare(TopicConfig::new("orders", 1));
+        assert!(broker.popped().await.messages.is_empty());
+        broker.advance(20 * SECOND).unwrap();
+        assert_eq!(bodies(&broker.popped().await.messages), expected);
+    }
+}
+
+#[tokio::test]
+async fn the_end_of_a_pull_outlasts_its_topic_if_its_group_has_no_offset() {
+    for (has_offset, expected) in [(false, 1), (true, 0)] {
+        let broker = Fixture::strict();
+        broker.put("a", &[]);
+        broker.pull(broker.pull_from(0)).await.unwrap();
+        if has_offset {
+            broker.commit_offset(&broker.group, &broker.topic, 0, 0, None).await.unwrap();
+        }
+        make_topic_again(&broker);
+        assert_eq!(broker.pulled_offset(&broker.group, &broker.topic, 0), expected);
+    }
+}

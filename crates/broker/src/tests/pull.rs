@@ -155,3 +155,14 @@ async fn the_commit_in_the_pull_that_learns_of_a_reset_undoes_it_if_the_broker_i
         assert_eq!(broker.shown_offset("billing", "orders", 0), Some(stored));
     }
 }
+
+#[tokio::test]
+async fn the_end_of_a_pull_outlasts_its_client() {
+    let broker = Fixture::new();
+    let consumer = broker.join("c", "orders").await;
+    broker.put("a", &[]);
+    let peer = Some(consumer.peer.clone());
+    broker.pull(PullRequest { peer, ..broker.pull_from(0) }).await.unwrap();
+    broker.disconnect(consumer.peer.id);
+    assert_eq!(broker.pulled_offset(&broker.group, &broker.topic, 0), 1);
+}
