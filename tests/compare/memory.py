@@ -101,12 +101,13 @@ class Memory:
         start = offset if start is None else start
         # A dead letter in a light queue has an offset of another queue.
         bit = 1 << max(0, int(offset) - int(start))
+        is_copy = retry == "1" and not topic.startswith("%RETRY%")
         times = [header["popTime"], header["invisibleTime"], header["reviveQid"]]
         self._add(
             "popped",
             group=group,
             origin=topic,
-            topic=f"%RETRY%{group}_{topic}" if retry == "1" and topic[0] != "%" else topic,
+            topic=f"%RETRY%{group}_{topic}" if is_copy else topic,
             retry=retry,
             queue=queue,
             offset=offset,
