@@ -165,6 +165,19 @@ fn plain() -> SystemProperties {
     SystemProperties::default()
 }
 
+fn ack_of(received: &SystemProperties) -> AckMessageRequest {
+    let entry = AckMessageEntry {
+        message_id: received.message_id.clone(),
+        receipt_handle: received.receipt_handle().into(),
+        ..Default::default()
+    };
+    AckMessageRequest {
+        group: resource("billing"),
+        topic: resource("orders"),
+        entries: vec![entry],
+    }
+}
+
 fn stored(broker: &Broker) -> u64 {
     (0..4).map(|queue| broker.range("orders", queue).max).sum()
 }
@@ -236,15 +249,23 @@ async fn a_push_consumer_gets_a_message_again_a_minute_after_its_ack_has_failed(
     let cluster = Cluster::start(&["a"]).await;
     let client = cluster.connect("client").await;
     client.send(plain()).await;
-    let receipt_handle = client.receive().await[0].receipt_handle().into();
-    let entry = AckMessageEntry { message_id: "id".into(), receipt_handle, ..Default::default() };
-    let (group, topic) = (resource("billing"), resource("orders"));
+    let ack = ack_of(&client.receive().await[0]);
     cluster.inject(Operation::Ack, FaultKind::Busy);
-    let ack = AckMessageRequest { group, topic, entries: vec![entry] };
     assert_eq!(client.code("AckMessage", ack).await, Some(Code::TooManyRequests));
     cluster.brokers.advance(60_000).unwrap();
     let again = client.receive().await;
     assert_eq!(again.iter().map(|it| it.delivery_attempt).collect::<Vec<_>>(), [Some(2)]);
+}
+
+#[tokio::test]
+async fn a_push_consumer_has_one_try_to_acknowledge_what_it_has_kept_for_a_minute() {
+    let cluster = Cluster::start(&["a"]).await;
+    let client = cluster.connect("client").await;
+    client.send(plain()).await;
+    let ack = ack_of(&client.receive().await[0]);
+    cluster.brokers.advance(60_000).unwrap();
+    assert_eq!(client.code("AckMessage", ack.clone()).await, Some(Code::Ok));
+    assert_eq!(client.code("AckMessage", ack).await, Some(Code::InvalidReceiptHandle));
 }
 
 #[tokio::test]
@@ -255,11 +276,7 @@ async fn advancing_the_clock_expires_a_receipt_handle() {
     for (skip, code) in [(600_000, Code::InvalidReceiptHandle), (0, Code::Ok)] {
         let received = client.receive_for(Some(Time::from_millis(600_000))).await;
         cluster.brokers.advance(skip).unwrap();
-        let receipt_handle = received[0].receipt_handle().into();
-        let entries = vec![AckMessageEntry { receipt_handle, ..Default::default() }];
-        let ack =
-            AckMessageRequest { group: resource("billing"), topic: resource("orders"), entries };
-        assert_eq!(client.code("AckMessage", ack).await, Some(code));
+        assert_eq!(client.code("AckMessage", ack_of(&received[0])).await, Some(code));
     }
 }
 

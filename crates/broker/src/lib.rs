@@ -64,6 +64,7 @@ pub use rules::ordering::TopicQueue;
 pub use rules::pop::{Invisibility, PopRequest, Popped};
 pub use rules::pull::{PullFilter, PullOutcome, PullRequest, Pulled};
 pub use rules::receipt::{Receipt, ReceiptStatus};
+pub use rules::renewal::RENEWAL_PERIOD;
 pub use rules::retry::SendBack;
 pub use rules::send::{Durability, SendRequest, Sent, TopicTemplate};
 pub use rules::sightings::Sighting;

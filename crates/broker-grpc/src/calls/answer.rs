@@ -72,7 +72,7 @@ pub async fn change_invisibility(
     // For an ordered message that its group is past, RocketMQ gives a handle that has expired.
     let is_passed = receipt.is_ordered
         && broker.shown_offset(&group, &queue, receipt.queue_id) > Some(receipt.offset);
-    let expires_at = Some(broker.clock_at(wall_clock() + if is_passed { 0 } else { span }));
+    let expires_at = broker.clock_at(wall_clock() + if is_passed { 0 } else { span });
     let changed = broker.change_invisible_time(&group, &queue, receipt, span, request.suspend);
     let (receipt, status) = changed.await.map_err(failed("changeInvisibleDuration failed"))?;
     explain_if_stale(status, &group, &topic);
@@ -137,8 +137,8 @@ fn open<'a>(
         .filter(|renewal| *renewal == named || !call.lenient(Leniency::SeparateRenewals, group));
     let (receipt, late_by) = match &renewal {
         // One of another topic is looked for in this one, and so is never answered.
-        Some(other) if *other != named => (other.receipt, None),
-        _ => (receipt, expires_at.and_then(|at| broker.overdue(group, queue, receipt, at))),
+        Some(renewal) => (renewal.receipt, None),
+        None => (receipt, broker.overdue(group, queue, receipt, expires_at, &call.client.id)),
     };
     Ok(Answer { broker, receipt, late_by, renewal })
 }

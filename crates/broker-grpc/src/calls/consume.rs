@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use minimq_broker::{Broker, Filter, Invisibility, Leniency, PopRequest, Popped};
+use minimq_broker::{Broker, Filter, Invisibility, Leniency, PopRequest, Popped, RENEWAL_PERIOD};
 use minimq_model::{Millis, Name};
 
 use super::call::Call;
@@ -95,7 +95,7 @@ pub async fn receive(
         None => call.offers(Leniency::PlainBodies),
     };
 
-    let expires_at = hidden_for.map(|span| broker.clock_at(popped.popped_at + span));
+    let expires_at = broker.clock_at(popped.popped_at + hidden_for.unwrap_or(RENEWAL_PERIOD));
     let bodies = popped.messages.iter().map(|stored| stored.message.body.len());
     let charge = call.caller.account.charge(bodies.sum());
     let Popped { messages, deliveries, popped_at, .. } = popped;

@@ -13,8 +13,8 @@ const ORDERED: &str = "ordered";
 pub struct Handle {
     pub broker: Name,
     pub receipt: Receipt,
-    /// By the broker's clock. A message that is renewed for a push consumer has no such time.
-    pub expires_at: Option<Millis>,
+    /// By the broker's clock. That of a renewed message is the end of its first period.
+    pub expires_at: Millis,
 }
 
 impl Handle {
@@ -26,7 +26,7 @@ impl Handle {
             if [FIRST, ORDERED].contains(&kind) { None } else { Some(kind.parse().ok()?) };
         let receipt =
             Receipt { queue_id, offset, issued_at, retry_offset, is_ordered: kind == ORDERED };
-        let expires_at = Some(words.next()?.parse().ok()?).filter(|at| *at != 0);
+        let expires_at = words.next()?.parse().ok()?;
         Some(Self { broker: words.next()?.into(), receipt, expires_at })
     }
 }
@@ -39,7 +39,7 @@ impl fmt::Display for Handle {
             None if is_ordered => &ORDERED,
             None => &FIRST,
         };
-        let expires_at = self.expires_at.unwrap_or(0);
+        let expires_at = self.expires_at;
         write!(f, "{queue_id} {offset} {issued_at} {kind} {expires_at} {}", self.broker)
     }
 }
@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn a_handle_reads_back_as_it_is_written() {
-        let cases = [(None, None, false), (Some(10_017), Some(5), false), (None, None, true)];
+        let cases = [(17, None, false), (10_017, Some(5), false), (17, None, true)];
         for (expires_at, retry_offset, is_ordered) in cases {
             let receipt =
                 Receipt { queue_id: 3, offset: u64::MAX, issued_at: 17, retry_offset, is_ordered };

@@ -276,16 +276,17 @@ impl Broker {
         self.complete(|guarded, _| guarded.state.check_pop(request).map(drop))
     }
 
-    /// How long ago a receipt has expired, if it has. `deadline` is by [`Broker::clock_at`].
+    /// How long ago a receipt has expired for `client`, if it has. `deadline` is by [`Broker::clock_at`].
     pub fn overdue(
         &self,
         group: &Name,
         topic: &Name,
         receipt: Receipt,
         deadline: Millis,
+        client: &Name,
     ) -> Option<Millis> {
         let queue = Reading { group, topic, queue_id: receipt.queue_id, client: None };
-        self.state().overdue(queue, receipt, deadline, wall_clock())
+        self.state().overdue(queue, receipt, deadline, client, wall_clock())
     }
 
     /// Has a push consumer's message come back when its last renewal runs out.

@@ -86,16 +86,22 @@ impl State {
     }
 
     /// How long ago the `deadline` of a receipt has passed, if it has. RocketMQ's proxy writes one
-    /// into each handle. A jump of the clock that has spared the consumer does not count.
+    /// into each handle, and has a newer handle for the `client` that it renews the message for. A
+    /// jump of the clock that has spared the consumer does not count.
     pub(crate) fn overdue(
         &self,
         queue: Reading,
         receipt: Receipt,
         deadline: Millis,
+        client: &Name,
         now: Millis,
     ) -> Option<Millis> {
         let echo = || Some(&self.ledger.get(queue)?.echoes.get(&receipt.offset)?.entry);
-        let spared = self.delivery(queue, receipt).or_else(echo).map_or(0, |entry| entry.spared);
+        let entry = self.delivery(queue, receipt).or_else(echo);
+        if entry.is_some_and(|entry| entry.holder.as_ref() == Some(client)) {
+            return None;
+        }
+        let spared = entry.map_or(0, |entry| entry.spared);
         let late_by = self.clock.read(now).saturating_sub(deadline.saturating_add(spared));
         (late_by >= 0).then_some(late_by)
     }

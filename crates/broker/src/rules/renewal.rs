@@ -11,7 +11,7 @@ pub(super) const MAX_RENEWAL: Millis = 3 * 3_600_000;
 /// Lets the last acks of a departing client arrive.
 const RELEASE_GRACE: Millis = 1_000;
 /// How long a renewed message stays hidden once renewals have stopped.
-pub(crate) const RENEWAL_PERIOD: Millis = 60_000;
+pub const RENEWAL_PERIOD: Millis = 60_000;
 /// How long before the end of its period a message is renewed.
 const RENEWAL_LEAD: Millis = 10_000;
 

@@ -294,7 +294,8 @@ async fn a_jump_that_spares_a_consumer_spares_its_receipt() {
     broker.put("a", &[]);
     let popped = broker.popped().await;
     let deadline = broker.clock_at(popped.popped_at + HOUR);
-    let overdue = || broker.overdue(&broker.group, &broker.topic, popped.receipt(0), deadline);
+    let overdue =
+        || broker.overdue(&broker.group, &broker.topic, popped.receipt(0), deadline, &"c".into());
     broker.state().spare_workers(2 * HOUR, popped.popped_at);
     broker.advance(2 * HOUR).unwrap();
     assert_eq!(overdue(), None);
