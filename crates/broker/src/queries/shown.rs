@@ -100,9 +100,8 @@ impl Broker {
     /// The groups that have a [`Broker::shown_offset`] in a topic, or are listed as its subscribers.
     pub fn shown_groups(&self, topic: &str) -> BTreeSet<Name> {
         let state = self.state();
-        let stored = state.metadata().offsets.groups_of_topic(topic).filter(|group| {
-            state.progress_by_queue(group, topic).any(|(_, progress)| !progress.is_unplaced)
-        });
+        let stored = state.metadata().offsets.groups_of_topic(topic);
+        let stored = stored.filter(|group| !state.lacks_offsets(group, topic));
         let subscribed =
             state.consumer_groups().filter(|online| online.1.subscriptions.contains_key(topic));
         let listed = state.live.listed_subscriptions.range((Name::from(topic), Name::from(""))..);

@@ -141,7 +141,7 @@ impl State {
             .filter(|(_, pulled)| *pulled > 0)
     }
 
-    fn lacks_offsets(&self, group: &Name, topic: &Name) -> bool {
+    pub(crate) fn lacks_offsets(&self, group: &str, topic: &str) -> bool {
         self.progress_by_queue(group, topic).all(|(_, progress)| progress.is_unplaced)
     }
 

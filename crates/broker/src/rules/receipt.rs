@@ -31,7 +31,7 @@ impl Receipt {
         self.retry_offset.map_or((self.queue_id, self.offset), |offset| (0, offset))
     }
 
-    fn id(self) -> DeliveryId {
+    pub(super) fn id(self) -> DeliveryId {
         DeliveryId { offset: self.offset, receipt: self.issued_at, retry_offset: self.retry_offset }
     }
 }

@@ -17,9 +17,7 @@ const RENEWAL_LEAD: Millis = 10_000;
 
 impl State {
     pub(crate) fn stop_renewing(&mut self, queue: Reading, receipt: Receipt, now: Millis) {
-        if let Some(entry) = self.delivery(queue, receipt).filter(|entry| entry.holder.is_some()) {
-            self.end_with_period(queue, receipt.offset, entry.clone(), self.clock.read(now));
-        }
+        self.stop_renewing_at(queue, receipt.id(), self.clock.read(now));
     }
 
     /// RocketMQ ignores the renewal of an ordered message that its group's offset has passed.
@@ -27,8 +25,8 @@ impl State {
         let batch = self.in_flight(queue).into_iter().flat_map(InFlightSet::iter);
         let passed = batch.take_while(|(at, _)| *at < offset);
         let renewed = passed.filter(|(_, entry)| entry.is_ordered() && entry.holder.is_some());
-        for (at, entry) in Vec::from_iter(renewed.map(|(at, entry)| (at, entry.clone()))) {
-            self.end_with_period(queue, at, entry, self.clock.read(now));
+        for id in Vec::from_iter(renewed.map(|(at, entry)| entry.id(at))) {
+            self.stop_renewing_at(queue, id, self.clock.read(now));
         }
     }
 
@@ -36,17 +34,13 @@ impl State {
         end_of_period(entry, self.clock.after(now, RENEWAL_LEAD)) - RENEWAL_LEAD
     }
 
-    /// The proxy tries no other renewal after the one that was `due`.
-    pub(super) fn refuse_renewal(&mut self, queue: Reading, id: DeliveryId, due: Millis) {
+    /// Has a renewed message come back at the end of the period that `clock` is in.
+    pub(super) fn stop_renewing_at(&mut self, queue: Reading, id: DeliveryId, clock: Millis) {
         let entry = self.in_flight(queue).and_then(|set| set.find(id));
-        if let Some(entry) = entry.filter(|entry| entry.holder.is_some()) {
-            self.end_with_period(queue, id.offset, entry.clone(), due);
+        if let Some(entry) = entry.filter(|entry| entry.holder.is_some()).cloned() {
+            let visible_at = end_of_period(&entry, clock);
+            self.put_in_flight(queue, id.offset, InFlight { visible_at, holder: None, ..entry });
         }
-    }
-
-    fn end_with_period(&mut self, queue: Reading, offset: u64, entry: InFlight, clock: Millis) {
-        let visible_at = end_of_period(&entry, clock);
-        self.put_in_flight(queue, offset, InFlight { visible_at, holder: None, ..entry });
     }
 
     /// RocketMQ's proxy goes on renewing for a client that went without a goodbye, for `span`.

@@ -15,7 +15,7 @@ pub(crate) enum Sweep {
     OrderedBatch,
     /// A popped message does not come back if its group or topic is missing when its time is over.
     Delivery(DeliveryId),
-    /// A push consumer's message is not renewed if its queue or its offset is missing by then.
+    /// A push consumer's message is renewed no more if its queue or its offset is missing by then.
     Renewal(DeliveryId),
 }
 
@@ -62,7 +62,7 @@ impl State {
                 Sweep::Renewal(id)
                     if lacks_queue || id.offset >= self.log().range(&topic, queue_id).max =>
                 {
-                    self.refuse_renewal(queue, id, due);
+                    self.stop_renewing_at(queue, id, due);
                 }
                 Sweep::Delivery(id)
                     if (lacks_group && !self.settings.auto_create_groups || count.is_none())
