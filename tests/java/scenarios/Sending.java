@@ -139,7 +139,13 @@ class Sending extends Scenario {
     @Test
     void anUnknownTopicIsCreatedWithFourQueues() throws Exception {
         topic = unique("auto");
-        assertRefused(Codes.NO_TOPIC, () -> route(topic));
+        // Other scenarios look up retry topics, which can get the shared admin taken for a starting consumer.
+        var bystander = new Cluster(cluster.namesrv);
+        try {
+            assertRefused(Codes.NO_TOPIC, () -> bystander.admin.examineTopicRouteInfo(topic));
+        } finally {
+            bystander.disconnect();
+        }
         String broker = send(message("m")).getMessageQueue().getBrokerName();
         awaitRoute(topic, Map.of(broker, "r4 w4 p6"));
     }
